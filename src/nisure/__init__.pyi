@@ -1,0 +1,12 @@
+from .anomaly.findings import Findings as Findings
+from .anomaly.fit import fit_normative as fit_normative
+from .anomaly.model import NormativeModel as NormativeModel
+from .anomaly.selective.api import selective_test as selective_test
+from .anomaly.selective.result import SelectiveTest as SelectiveTest
+from .catalog import load as load
+from .decoding.api import decode as decode
+from .decoding.result import DecodingResult as DecodingResult
+from .power.api import power_analysis as power_analysis
+from .power.result import PowerPlan as PowerPlan
+from .runtime.errors import InputError as InputError
+from .runtime.version import __version__ as __version__

@@ -1,0 +1,45 @@
+"""Reading back any stored result or model."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from nisure.runtime.errors import InputError
+from nisure.runtime.storage import read_record, restore
+
+# Named, not imported, so that loading one kind does not pay for the others.
+KINDS = {
+    "decoding": ("nisure.decoding.result", "DecodingResult"),
+    "power": ("nisure.power.result", "PowerPlan"),
+    "normative-model": ("nisure.anomaly.model", "NormativeModel"),
+    "findings": ("nisure.anomaly.findings", "Findings"),
+    "selective-test": ("nisure.anomaly.selective.result", "SelectiveTest"),
+    "demo": ("nisure.studies.demo_index", "DemoIndex"),
+}
+
+
+def load(folder: str | os.PathLike[str]) -> Any:
+    """Read a result or a model from the folder that a command or `save` wrote.
+
+    Parameters
+    ----------
+    folder : path
+        A folder that holds ``result.json``.
+
+    Examples
+    --------
+    >>> import tempfile, numpy as np, nisure
+    >>> pilot = np.random.default_rng(0).normal(1, 1, (30, 3))
+    >>> plan = nisure.power_analysis(pilot, test="hotelling")
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     nisure.load(plan.save(folder)).sample_size == plan.sample_size
+    True
+    """
+    folder = Path(folder).expanduser()
+    record = read_record(folder)
+    kind = str(record.get("kind"))
+    if kind not in KINDS:
+        raise InputError(f"{folder} holds a result of the unknown kind {kind!r}. Upgrade nisure.")
+    module, name = KINDS[kind]
+    return restore(getattr(import_module(module), name), record, folder)

@@ -1,0 +1,107 @@
+"""Voxel grids, and reading one grid's voxels from data on another."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+ARRAY_VOXEL_MM = 2.0
+SAME_PLACE_VOXELS = 0.01
+PLANES = {"sagittal": 0, "coronal": 1, "axial": 2}
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Three axes and their place in millimetres. A plain array's grid is nominal, and not `placed`."""
+
+    shape: tuple[int, ...]
+    affine: np.ndarray
+    space_code: int = 2  # NIfTI's code for the space: 2 is "aligned", 4 is MNI
+    placed: bool = True
+
+    @classmethod
+    def of_array(cls, shape: tuple[int, ...]) -> "Grid":
+        return cls((*shape, 1, 1, 1)[:3], np.diag([ARRAY_VOXEL_MM] * 3 + [1.0]), placed=False)
+
+    @property
+    def axes(self) -> list[int]:
+        """The axes that are longer than one voxel: two for a slice, three for a volume."""
+        return [axis for axis, length in enumerate(self.shape) if length > 1]
+
+    @property
+    def squeezed_shape(self) -> tuple[int, ...]:
+        return tuple(self.shape[axis] for axis in self.axes)
+
+    @property
+    def voxel_mm(self) -> np.ndarray:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    def millimetres(self, indices: np.ndarray) -> np.ndarray:
+        return indices @ self.affine[:3, :3].T + self.affine[:3, 3]
+
+    def oriented_like(self, affine: np.ndarray) -> "Grid":
+        """The same voxels, with axes flipped and swapped to run as those of `affine` do."""
+        from nibabel import orientations
+
+        change = orientations.ornt_transform(*map(orientations.io_orientation, (self.affine, affine)))
+        shape = tuple(self.shape[axis] for axis in np.argsort(change[:, 0]))
+        return replace(self, shape=shape, affine=self.affine @ orientations.inv_ornt_aff(change, self.shape))
+
+    def middle_slice(self, axis: int) -> "Grid":
+        affine = self.affine.copy()
+        affine[:3, 3] += affine[:3, axis] * (self.shape[axis] // 2)
+        return replace(self, shape=(*self.shape[:axis], 1, *self.shape[axis + 1 :]), affine=affine)
+
+    def image(self, volumes: np.ndarray) -> Any:
+        """A NIfTI image with a fresh header, so that no input's scaling or type rounds the values."""
+        import nibabel
+
+        image = nibabel.Nifti1Image(volumes, self.affine, dtype=volumes.dtype)
+        image.set_sform(self.affine, self.space_code)
+        image.set_qform(self.affine, self.space_code)
+        image.header.set_xyzt_units("mm")
+        return image
+
+
+class Sampler:
+    """Reads chosen voxels of a target grid from data on a source grid.
+
+    Where voxel centres coincide (the same grid, a flip, a swap of axes, a crop) values are copied.
+    Otherwise they are interpolated. Voxels outside the source are NaN.
+    """
+
+    def __init__(self, source: Grid, target: Grid, voxels: np.ndarray) -> None:
+        transform = np.linalg.solve(source.affine, target.affine)
+        places = transform[:3, :3] @ np.nonzero(voxels) + transform[:3, 3:]
+        nearest = np.floor(places + 0.5 + 1e-6)
+        coincide = np.abs(places - nearest) <= SAME_PLACE_VOXELS
+        last = np.array(source.shape)[:, None] - 1
+        self.exact = bool(coincide.all())
+        self.inside = ((nearest >= 0) & (nearest <= last)).all(axis=0)
+        self._places = None if self.exact else np.clip(np.where(coincide, nearest, places), 0, last)
+        self._nearest = tuple(np.clip(nearest, 0, last).astype(np.intp))
+        self._source_shape = source.shape
+
+    def nearest(self, volumes: np.ndarray) -> np.ndarray:
+        """(volume, x, y, z) to (volume, voxel), by nearest neighbour."""
+        # NIfTI stores x fastest; indexing in the order of memory avoids a copy.
+        if volumes.transpose(0, 3, 2, 1).flags.c_contiguous:
+            volumes, flat = (
+                volumes.transpose(0, 3, 2, 1),
+                np.ravel_multi_index(self._nearest, self._source_shape, order="F"),
+            )
+        else:
+            flat = np.ravel_multi_index(self._nearest, self._source_shape)
+        return self._blank_outside(volumes.reshape(len(volumes), -1).take(flat, axis=1))
+
+    def linear(self, volumes: np.ndarray) -> np.ndarray:
+        """(volume, x, y, z) to (volume, voxel), by trilinear interpolation."""
+        if self.exact:
+            return self.nearest(volumes)
+        from scipy.ndimage import map_coordinates
+
+        rows = [map_coordinates(volume.astype(float), self._places, order=1, mode="nearest") for volume in volumes]
+        return self._blank_outside(np.array(rows))
+
+    def _blank_outside(self, values: np.ndarray) -> np.ndarray:
+        return values if self.inside.all() else np.where(self.inside, values, np.nan)

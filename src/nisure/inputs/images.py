@@ -1,0 +1,140 @@
+"""The one image loader: paths, patterns, images, lists and arrays become samples by voxels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nisure.inputs.files import expand_pattern, is_path
+from nisure.inputs.grids import Grid, Sampler
+from nisure.inputs.sources import Source, open_array, open_image
+from nisure.runtime.errors import InputError
+from nisure.runtime.phrases import counted, dimensions, listed
+
+MOST_VALUES = 2**31
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Samples in order, from one or more sources. Only headers have been read."""
+
+    sources: tuple[Source, ...]
+
+    def __len__(self) -> int:
+        return sum(source.n_volumes for source in self.sources)
+
+    def __add__(self, other: "Stack") -> "Stack":
+        return Stack(self.sources + other.sources)
+
+    @property
+    def grid(self) -> Grid:
+        return self.sources[0].grid
+
+    @property
+    def file_names(self) -> list[str]:
+        """Without folders, since reports are shared."""
+        return [Path(source.name).name for source in self.sources]
+
+    @property
+    def name(self) -> str:
+        first = self.file_names[0]
+        return first if len(self.sources) == 1 else f"{first} (with {len(self.sources) - 1} more)"
+
+    @property
+    def sample_names(self) -> list[str]:
+        return [
+            Path(source.name).name + (f" [{index}]" if source.n_volumes > 1 else "")
+            for source in self.sources
+            for index in range(source.n_volumes)
+        ]
+
+    def read(self, grid: Grid, voxels: np.ndarray, notes: list[str]) -> np.ndarray:
+        """The values at the chosen `voxels` of `grid`, a row for each sample; NaN where there are none."""
+        n_voxels = int(voxels.sum())
+        if len(self) * n_voxels > MOST_VALUES:
+            raise InputError(
+                f"{len(self):,} samples of {n_voxels:,} voxels are past the limit of {MOST_VALUES:,} values. "
+                "Use a mask, or larger voxels."
+            )
+        is_double = any(source.data.dtype.itemsize == 8 for source in self.sources)
+        values = np.empty((len(self), n_voxels), np.float64 if is_double else np.float32)
+        resampled, row, previous = [], 0, None
+        for source in self.sources:
+            if previous is None or not _identical(source.grid, previous):
+                sampler, previous = sampler_for(source, grid, voxels), source.grid
+            if not sampler.exact:
+                resampled.append(Path(source.name).name)
+            for slab in source.slabs():
+                values[row : row + len(slab)] = sampler.linear(slab)
+                row += len(slab)
+        if resampled:
+            notes.append(
+                f"Resampled {counted(len(resampled), 'image')} from another grid by linear interpolation: "
+                f"{listed(resampled, 3)}."
+            )
+        return values
+
+
+def open_stack(images: Any, name: str = "the data") -> Stack:
+    """Open anything that nilearn takes as images, or a plain array with samples first."""
+    if is_path(images) or hasattr(images, "dataobj"):
+        return Stack(tuple(open_image(image, name) for image in _expanded(images)))
+    if hasattr(images, "__next__"):
+        images = list(images)
+    items = list(images) if isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 1 else []
+    if not any(is_path(item) or hasattr(item, "dataobj") for item in items):
+        return Stack((open_array(images, name),))
+    expanded = [image for item in items for image in _expanded(item)]
+    return Stack(tuple(open_image(image, f"image {at + 1} of {name}") for at, image in enumerate(expanded)))
+
+
+def open_maps(images: Any, n_rows: int, table_name: str) -> Stack:
+    """Open images that a table describes, one row for each."""
+    stack = open_stack(images, "the data")
+    if len(stack) != n_rows:
+        kind = "volumes" if stack.grid.placed else "samples along its first axis"
+        raise InputError(
+            f"{stack.name} has {len(stack):,} {kind} but {table_name} has {counted(n_rows, 'row')}. "
+            "Give one row for each."
+        )
+    return stack
+
+
+def sampler_for(source: Source, grid: Grid, voxels: np.ndarray) -> Sampler:
+    """A sampler from `source` to `grid`, once it is clear that the two share a space."""
+    if source.grid.placed != grid.placed:
+        raise InputError(f"{source.name} and the other data are not both images or both arrays. Use one kind.")
+    if not grid.placed:
+        # A slice of arrays is told from a flat array by its place.
+        fits = all(here in (there, 1) for here, there in zip(grid.shape, source.grid.shape, strict=True))
+        if source.grid.shape != grid.shape and not (fits and grid.affine[:3, 3].any()):
+            raise InputError(
+                f"The samples of {source.name} have shape {dimensions(source.grid.squeezed_shape)}, "
+                f"but the others have {dimensions(grid.squeezed_shape)}."
+            )
+    elif _is_identity(source.grid) != _is_identity(grid):
+        culprit = source.name if _is_identity(source.grid) else f"The data beside {source.name}"
+        raise InputError(
+            f"{culprit} has an identity affine, so its voxels have no place in the brain. "
+            "Save it with the affine of the images that it came from."
+        )
+    sampler = Sampler(source.grid, grid, voxels)
+    if not sampler.inside.any():
+        raise InputError(f"{source.name} does not overlap the other data. Bring them into one space first.")
+    return sampler
+
+
+def _expanded(image: Any) -> list[Any]:
+    return list(expand_pattern(image)) if is_path(image) else [image]
+
+
+def _identical(first: Grid, second: Grid) -> bool:
+    return (first.shape, first.placed) == (second.shape, second.placed) and np.array_equal(first.affine, second.affine)
+
+
+def _is_identity(grid: Grid) -> bool:
+    """Whether the axes are those of the identity, with the origin on a corner or an edge of the grid."""
+    return bool(
+        np.array_equal(grid.affine[:3, :3], np.eye(3)) and np.count_nonzero(grid.affine[:3, 3]) <= (1 in grid.shape)
+    )

@@ -1,0 +1,26 @@
+"""What a column is for, by the names that it usually goes by."""
+
+import re
+
+# The first name that a table has wins.
+SYNONYMS = {
+    "image": "image images img path file filename filepath imagepath imagefile map maps nifti",
+    "subject": "subject participantid subjectid participant subjects subjid subid subj sub ptid id",
+    "condition": "condition conditions cond contrast trialtype",
+    "group": "group diagnosis dx groups",
+    "label": "label labels target targets class condition conditions trialtype category",
+    "run": "run runs chunks chunk runid runnumber",
+    "block": "block blocks blockid",
+    "volume": "volume volumes vol",
+}
+KNOWN_NAMES = frozenset(name for names in SYNONYMS.values() for name in names.split())
+
+
+def header_key(name: str) -> str:
+    """A column's name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def subject_key(name: str) -> str:
+    """The same for `001`, `sub-001` and `SUB-001`."""
+    return name.casefold().removeprefix("sub-")

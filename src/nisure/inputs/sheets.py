@@ -1,0 +1,119 @@
+"""A text or Excel file as rows of text, starting at its header row."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from nisure.inputs.roles import header_key
+from nisure.runtime.errors import InputError
+
+LARGEST_FILE_MB = 100
+ROWS_SEARCHED = 60
+SEPARATORS = "\t;,| "
+
+Row = tuple[int, list[str]]  # a line number, and the cells without trailing blanks
+
+
+@dataclass(frozen=True)
+class Sheet:
+    header: list[str]
+    rows: list[Row]
+    separator: str = ""
+
+
+def cell_text(value: object) -> str:
+    """A value as a user would type it: 1.0 is "1", and a missing value is ""."""
+    text = str(value).strip()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace").strip()
+    if isinstance(value, str):
+        return text
+    return "" if text in ("None", "nan", "<NA>", "NaT") else text.removesuffix(".0")
+
+
+def read_sheet(path: Path, known: Collection[str]) -> Sheet:
+    """Read a file whose header row has some of the `known` header keys."""
+    if path.stat().st_size > LARGEST_FILE_MB * 2**20:
+        raise InputError(f"{path.name} is over {LARGEST_FILE_MB} MB, the limit for a table. Is it a table?")
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        sheet = _workbook(path, known)
+    else:
+        try:
+            sheet = _delimited(path, known)
+        except csv.Error as error:
+            raise InputError(f"{path.name} is not a readable table ({error}). Check its quotes.") from error
+    if not sheet.rows:
+        raise InputError(f"{path.name} has no rows under its header.")
+    for line, cells in sheet.rows:
+        if len(cells) > len(sheet.header):
+            raise InputError(
+                f"Line {line} of {path.name} has {len(cells)} cells but the header has {len(sheet.header)}. "
+                "Name every column, and put quotes around a cell that holds the separator."
+            )
+    return sheet
+
+
+def _delimited(path: Path, known: Collection[str]) -> Sheet:
+    decoded = from_bytes(path.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    text = str(decoded or "")
+    if not text or "\0" in text:
+        raise InputError(f"{path.name} is not a text table. Save it as TSV, CSV or .xlsx.")
+
+    def rows(separator: str) -> Iterator[Row]:
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+        return _filled((reader.line_num, cells) for cells in reader)
+
+    def rank(separator: str) -> tuple[bool, int, float, int]:
+        return _best_header(list(islice(rows(separator), ROWS_SEARCHED)), known)[0]
+
+    separator = max(SEPARATORS, key=rank)
+    return _from_header(list(rows(separator)), known, separator)
+
+
+def _workbook(path: Path, known: Collection[str]) -> Sheet:
+    from openpyxl import load_workbook
+
+    try:
+        pages = load_workbook(path, data_only=True).worksheets
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise InputError(f"{path.name} is not a readable Excel file ({error}). Save it again.") from error
+    rows = {page.title: list(_filled(enumerate(page.values, start=1))) for page in pages}
+    tables = [title for title in rows if _best_header(rows[title][:ROWS_SEARCHED], known)[0][1]]
+    if len(tables) > 1:
+        raise InputError(f"{path.name} has tables on several sheets ({', '.join(tables)}). Keep one.")
+    return _from_header(rows[tables[0] if tables else pages[0].title], known, "")
+
+
+def _filled(rows: Iterator[tuple[int, Collection[object]]]) -> Iterator[Row]:
+    for line, values in rows:
+        cells = [cell_text(value) for value in values]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield line, cells
+
+
+def _best_header(rows: list[Row], known: Collection[str]) -> tuple[tuple[bool, int, float, int], int]:
+    """The rank and index of the likeliest header: known names, above rows that are no wider.
+
+    A title that is split at its spaces can hold known names too, but the rows below it stay whole.
+    """
+    candidates = [((False, 0, 0.0, 0), 0)]
+    for index, (_, cells) in enumerate(rows[: ROWS_SEARCHED // 2]):
+        names = len({header_key(cell) for cell in cells}.intersection(known))
+        widths = [len(row) for _, row in rows[index + 1 :]] or [len(cells)]
+        fitting = sum(min(len(cells), 2) <= width <= len(cells) for width in widths) / len(widths)
+        candidates.append(((names > 0 and fitting > 0.5, names, fitting, len(cells)), index))
+    return max(candidates, key=lambda candidate: candidate[0])
+
+
+def _from_header(rows: list[Row], known: Collection[str], separator: str) -> Sheet:
+    _, index = _best_header(rows[:ROWS_SEARCHED], known)
+    header = rows[index][1] if rows else []
+    # Files joined end to end repeat their header.
+    return Sheet(header, [row for row in rows[index + 1 :] if row[1] != header], separator)

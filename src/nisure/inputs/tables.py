@@ -1,0 +1,211 @@
+"""The one table reader. Cells stay text until a role asks for numbers, categories or paths."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nisure.inputs.files import existing_file, is_path
+from nisure.inputs.roles import KNOWN_NAMES, SYNONYMS, header_key, subject_key
+from nisure.inputs.sheets import cell_text, read_sheet
+from nisure.runtime.errors import InputError
+from nisure.runtime.phrases import listed
+
+TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx", ".xlsm")
+MISSING = ("", "n/a")  # BIDS spells a missing value n/a; NA and None can be names
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A text column as codes into `names`, in order of first appearance; -1 is missing."""
+
+    codes: np.ndarray
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, cells: Sequence[str], key: Callable[[str], str] = str.casefold) -> "Categories":
+        spellings: dict[str, str] = {}
+        for cell in dict.fromkeys(cells):
+            if cell.casefold() not in MISSING:
+                spellings.setdefault(key(cell), cell)
+        code_of = {name: code for code, name in enumerate(spellings)}
+        return cls(np.array([code_of.get(key(cell), -1) for cell in cells], int), tuple(spellings.values()))
+
+    def choose(self, wanted: Iterable[object], what: str) -> list[int]:
+        """The codes of two different names, in any letter case."""
+        code_of = {name.casefold(): code for code, name in enumerate(self.names)}
+        names = [cell_text(name) for name in ([wanted] if isinstance(wanted, str) else wanted)]
+        for name in names:
+            if name.casefold() not in code_of:
+                raise InputError(f"There is no {what} {name!r}. Choose from: {listed(self.names, 20)}.")
+        codes = [code_of[name.casefold()] for name in names]
+        if len(codes) != 2 or codes[0] == codes[1]:
+            raise InputError(f"A comparison takes two different names, but got: {listed(names)}.")
+        return codes
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text under a header. Columns are asked for by role or by name, and give the `kept` rows."""
+
+    name: str
+    header: Sequence[str]
+    columns: Sequence[Sequence[Any]]
+    lines: Sequence[int]
+    kept: Sequence[int]
+    folder: Path = Path()
+    separator: str = ""
+    assigned: Mapping[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.kept)
+
+    def unfiltered(self) -> "Table":
+        return replace(self, kept=range(len(self.lines)))
+
+    def has(self, role: str) -> bool:
+        return bool(self._matches(role))
+
+    def text(self, role: str) -> list[Any]:
+        column = self.columns[self.index(role)]
+        return [column[row] for row in self.kept]
+
+    def categories(self, role: str, *, allow_missing: bool = False) -> Categories:
+        key = subject_key if role == "subject" else str.casefold
+        categories = Categories.of(self.text(role), key)
+        if not allow_missing and (categories.codes < 0).any():
+            raise self.bad_cell(role, int(np.argmin(categories.codes)), "Fill it in, or remove the row.")
+        return categories
+
+    def numbers(self, role: str) -> np.ndarray:
+        cells = self.text(role)
+        values = np.array([as_number(cell) for cell in cells])
+        if not np.isfinite(values).all():
+            raise self.bad_cell(role, int(np.argmin(np.isfinite(values))), "Give a number, or remove the row.")
+        commas = [row for row, cell in enumerate(cells) if "," in cell]
+        could_be_thousands = all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cells[row]) for row in commas)
+        if commas and could_be_thousands and self.separator != ";":
+            raise self.bad_cell(role, commas[0], "Its comma may mark decimals or thousands; write it without.")
+        return values
+
+    def images(self) -> list[Any]:
+        """The image column, with paths taken as relative to the table."""
+        cells = self.text("image")
+        for row, cell in enumerate(cells):
+            if isinstance(cell, str) and cell.casefold() in MISSING:
+                raise self.bad_cell("image", row, "Give an image's path, or remove the row.")
+        return [
+            self.folder / Path(cell.replace("\\", "/")).expanduser() if isinstance(cell, str) else cell
+            for cell in cells
+        ]
+
+    def where(self, conditions: Sequence[str]) -> "Table":
+        """Rows that match each named column: any of its COLUMN=VALUE and none of its COLUMN!=VALUE."""
+        wanted: dict[tuple[int, bool], set[str]] = {}
+        for condition in conditions:
+            name, value = _split_option("--where", "COLUMN=VALUE", condition)
+            index = self.index(name.removesuffix("!").strip())
+            cells = self.columns[index]
+            if subject_key(value) not in map(subject_key, cells):
+                raise InputError(
+                    f"No row of {self.name} has {self.header[index]} = {value!r}. "
+                    f"That column holds: {listed(dict.fromkeys(cells))}."
+                )
+            wanted.setdefault((index, not name.endswith("!")), set()).add(subject_key(value))
+        kept = self.kept
+        for (index, equal), values in wanted.items():
+            kept = [row for row in kept if (subject_key(self.columns[index][row]) in values) == equal]
+        if not kept:
+            raise InputError(f"No row of {self.name} meets all of: {listed(conditions)}.")
+        return replace(self, kept=kept)
+
+    def index(self, role: str) -> int:
+        matches = self._matches(role)
+        if not matches:
+            raise InputError(
+                f"{self.name} has no {self.assigned.get(header_key(role), role)!r} column; its columns are: "
+                f"{listed(self.header, 20)}. Add or rename one, or name it with --column {role}=NAME."
+            )
+        if len(matches) > 1:
+            raise InputError(f"{self.name} has several columns named {self.header[matches[0]]!r}. Keep one.")
+        return matches[0]
+
+    def bad_cell(self, role: str, row: int, remedy: str) -> InputError:
+        cell, column = self.text(role)[row], self.header[self.index(role)]
+        found = f"has {cell!r}" if cell else "is empty"
+        return InputError(f"Row {self.lines[self.kept[row]]} of {self.name} {found} under {column!r}. {remedy}")
+
+    def _matches(self, role: str) -> list[int]:
+        role = header_key(role)
+        keys = [header_key(name) for name in self.header]
+        if role in self.assigned:
+            names = [header_key(self.assigned[role])]
+        else:
+            taken = {header_key(name) for name in self.assigned.values()} - {role}
+            names = [name for name in SYNONYMS.get(role, role).split() if name not in taken]
+        found = next((name for name in names if name in keys), None)
+        return [index for index, key in enumerate(keys) if key == found]
+
+
+def as_number(cell: str) -> float:
+    """A cell's value, with a decimal point or comma; NaN if it is not a number."""
+    try:
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return np.nan
+
+
+def is_table(source: object) -> bool:
+    if isinstance(source, str | os.PathLike):
+        return Path(source).suffix.lower() in TABLE_SUFFIXES
+    return isinstance(source, Table | Mapping) or hasattr(source, "columns")
+
+
+def is_image_table(source: object) -> bool:
+    """Whether `source` lists images; a DataFrame of numbers is an array instead."""
+    return is_table(source) and not all(dtype.kind in "biuf" for dtype in getattr(source, "dtypes", [np.dtype(str)]))
+
+
+def read_table(source: Any, *, where: Sequence[str] = (), columns: Sequence[str] = ()) -> Table:
+    """A table from a file, a DataFrame or a dict. `columns` holds ROLE=NAME pairs."""
+    if isinstance(source, Table):
+        return source
+    if not is_path(source):
+        return table_of("the table", source)
+    pairs = [_split_option("--column", "ROLE=NAME", pair) for pair in columns]
+    assigned = {header_key(role): name for role, name in pairs}
+    path = existing_file(source)
+    sheet = read_sheet(path, KNOWN_NAMES | {"age", *map(header_key, assigned.values())})
+    cells = [[row[at] if at < len(row) else "" for _, row in sheet.rows] for at in range(len(sheet.header))]
+    lines = [line for line, _ in sheet.rows]
+    table = Table(path.name, sheet.header, cells, lines, range(len(lines)), path.parent, sheet.separator, assigned)
+    for role in assigned:
+        table.index(role)
+    return table.where(where)
+
+
+def table_of(name: str, columns: Mapping[Any, Any]) -> Table:
+    """A table from columns in memory, which then pass the same checks as a file's."""
+    header, cells = [], []
+    for title, values in columns.items():
+        if is_path(values) or not isinstance(values, Iterable) or getattr(values, "ndim", 1) != 1:
+            raise InputError(f"{title} must be a flat list with one value for each sample.")
+        header.append(str(title))
+        cells.append([value if hasattr(value, "affine") else cell_text(value) for value in values])
+    lengths = [len(column) for column in cells]
+    if len(set(lengths)) > 1:
+        counts = listed(f"{length} for {title}" for title, length in zip(header, lengths, strict=True))
+        raise InputError(f"The numbers of values differ: {counts}. Give one of each for every sample.")
+    n_rows = max(lengths, default=0)
+    return Table(name, header, cells, range(1, n_rows + 1), range(n_rows))
+
+
+def _split_option(option: str, form: str, text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.strip():
+        raise InputError(f"{option} takes {form}, but got {text!r}.")
+    return name.strip(), value.strip()

@@ -1,0 +1,114 @@
+"""The one report page: a single file that loads nothing from the network."""
+
+import base64
+import io
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+    from matplotlib.figure import Figure
+
+Columns = Mapping[str, Iterable[Any]]  # a dict of columns, or a DataFrame
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Tabular:
+    columns: Columns
+
+    def rows(self) -> list[list[Any]]:
+        columns = (self.columns[name] for name in self.columns)
+        return [[_cell(value) for value in row] for row in zip(*columns, strict=True)]
+
+
+@dataclass(frozen=True)
+class Chart:
+    draw: Callable[["Figure"], None]
+    caption: str
+
+    def source(self) -> str:
+        from matplotlib.figure import Figure
+
+        figure = Figure(layout="constrained")
+        self.draw(figure)
+        stream = io.BytesIO()
+        figure.savefig(stream, format="png", dpi=150)
+        return _png_address(stream)
+
+
+@dataclass(frozen=True)
+class Panels:
+    """Equal pictures side by side, as one RGB array: far quicker than a chart for each person."""
+
+    heading: str
+    pixels: np.ndarray
+    titles: Sequence[str]
+    caption: str
+
+    def source(self) -> str:
+        from matplotlib.image import imsave
+
+        stream = io.BytesIO()
+        imsave(stream, self.pixels, format="png", origin="upper")
+        return _png_address(stream)
+
+
+Block = Text | Code | Tabular | Chart | Panels
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    verdict: str
+    facts: Mapping[str, str] = field(default_factory=dict)
+    sections: Mapping[str, Sequence[Block]] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    methods: str = ""
+    references: Sequence[str] = ()
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+
+    def html(self) -> str:
+        return _template().render(page=self, kind=lambda block: type(block).__name__)
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    return environment.get_template("page.html")
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, float | np.floating):
+        if math.isnan(value):
+            return "\N{EN DASH}"
+        return f"{value:.0f}" if abs(float(value)) >= 1000 else f"{value:.3g}"
+    return value
+
+
+def _png_address(stream: io.BytesIO) -> str:
+    return "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()

@@ -1,0 +1,111 @@
+"""What every result can do: summarise, plot, save and show itself."""
+
+import html
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from nisure.report.export import write_tsv
+from nisure.report.page import Block, Columns, Page
+from nisure.runtime.folders import staged
+from nisure.runtime.phrases import printable
+from nisure.runtime.storage import write_record
+from nisure.runtime.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Result(ABC):
+    """A frozen result. Its fields are its stored format, so changing one needs a migration."""
+
+    kind: ClassVar[str]
+    title: ClassVar[str]
+    references: ClassVar[tuple[str, ...]] = ()
+    report_name: ClassVar[str] = "report.html"
+
+    notes: tuple[str, ...]
+    seed: int | None
+    settings: dict[str, Any]
+
+    @property
+    @abstractmethod
+    def verdict(self) -> str:
+        """The answer, in plain words."""
+
+    @property
+    @abstractmethod
+    def methods(self) -> str:
+        """A paragraph for a paper's methods section."""
+
+    def summary(self) -> str:
+        """The verdict, the main figures and the notes, as text."""
+        facts = self._facts()
+        width = max(map(len, facts), default=0)
+        lines = [self.verdict, "", *(f"  {name:<{width}}  {value}" for name, value in facts.items())]
+        if self.notes:
+            lines += ["", "Notes:", *(f"  - {note}" for note in self.notes)]
+        return "\n".join(map(printable, lines))
+
+    def plot(self) -> "Figure":
+        """Draw the main figure, and return it."""
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(layout="constrained")
+        self._draw(figure)
+        return figure
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the report, tables, images and record to `folder`, all or nothing."""
+        folder = Path(folder).expanduser()
+        with staged(folder, overwrite) as stage:
+            self.write_files(stage)
+        return folder
+
+    def write_files(self, stage: Path) -> None:
+        """Write straight into a staging folder. `save` is the safe way to any other."""
+        for name, columns in self._tables().items():
+            write_tsv(stage / f"{name}.tsv", columns)
+        for name, image in self._images().items():
+            image.to_filename(stage / f"{name}.nii.gz")
+        (stage / self.report_name).write_text(self._page().html(), encoding="utf-8", errors="replace")
+        write_record(stage, self.kind, self, {"verdict": self.verdict})
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {printable(self.verdict)}>"
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self._page().html())
+        return f'<iframe srcdoc="{page}" style="width: 100%; height: 46rem; border: 0"></iframe>'
+
+    def _page(self) -> Page:
+        provenance = {"nisure": __version__, "seed": self.seed, **self.settings}
+        return Page(
+            self.title,
+            self.verdict,
+            self._facts(),
+            self._sections(),
+            self.notes,
+            self.methods,
+            self.references,
+            {name: value for name, value in provenance.items() if value is not None},
+        )
+
+    @abstractmethod
+    def _facts(self) -> Mapping[str, str]: ...
+
+    @abstractmethod
+    def _draw(self, figure: "Figure") -> None: ...
+
+    @abstractmethod
+    def _sections(self) -> Mapping[str, Sequence[Block]]: ...
+
+    def _tables(self) -> Mapping[str, Columns]:
+        return {}
+
+    def _images(self) -> Mapping[str, Any]:
+        return {}

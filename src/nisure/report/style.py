@@ -1,0 +1,16 @@
+"""The look that all figures share."""
+
+from typing import Any
+
+# From Okabe and Ito's palette, which stays distinct under colour blindness.
+BLUE, VERMILION, GREEN, SKY, GREY = "#0072b2", "#d55e00", "#009e73", "#56b4e9", "#6b7480"
+FIGURE_INCHES = (9.0, 3.8)
+
+
+def panels(figure: Any, count: int) -> list[Any]:
+    """Axes side by side, on a figure as wide as a report."""
+    figure.set_size_inches(FIGURE_INCHES)
+    axes = list(figure.subplots(1, count, squeeze=False)[0])
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
+    return axes

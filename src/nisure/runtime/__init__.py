@@ -1,0 +1,1 @@
+"""What every analysis runs on: errors, seeds, chunks, progress and stored files."""
