@@ -1,0 +1,1 @@
+"""Is a classifier above chance? Permutation tests of cross-validated accuracy."""
