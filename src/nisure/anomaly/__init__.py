@@ -1,0 +1,1 @@
+"""Is this person's map abnormal? Normative models, with conformal and selective p-values."""

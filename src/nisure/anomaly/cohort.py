@@ -1,0 +1,80 @@
+"""People's maps with their covariates and IDs."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nisure.inputs.files import is_path
+from nisure.inputs.images import Stack, open_maps, open_stack
+from nisure.inputs.roles import subject_key
+from nisure.inputs.samples import fingerprint
+from nisure.inputs.tables import Categories, Table, is_image_table, is_table, read_table, table_of
+from nisure.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class Cohort:
+    stack: Stack
+    table: Table
+    covariate_names: tuple[str, ...]
+    subjects: Categories
+    has_ids: bool
+
+    @property
+    def ids(self) -> list[str]:
+        return [self.subjects.names[code] for code in self.subjects.codes]
+
+    def signatures(self, values: np.ndarray, salt: str) -> np.ndarray:
+        """For each row, a hash of its map and one of its ID (0 if it has none), to tell who a model has seen."""
+        keys = zip(map(fingerprint, values), map(subject_key, self.ids), strict=True)
+        hashes = np.array([[_hash(salt, key) for key in pair] for pair in keys], np.int64)
+        return hashes * [1, self.has_ids]
+
+
+def read_cohort(maps: Any, covariates: Any, subjects: Any) -> Cohort:
+    """`maps` is a table and `covariates` names its columns, or `maps` is images and `covariates` a table."""
+    if is_image_table(maps):
+        if is_table(covariates) or not all(isinstance(name, str) for name in _names(covariates)):
+            raise InputError("With a table of maps, covariates lists the names of its columns.")
+        table, names = read_table(maps), _names(covariates)
+        stack = open_maps(table.images(), len(table), table.name)
+    elif covariates is None or getattr(covariates, "shape", (0, 1))[1:] == (0,):
+        stack, names = open_stack(maps), []
+        table = table_of("the maps", {"row": range(len(stack))})
+    else:
+        table = _covariate_table(covariates)
+        roles = [table.index(role) for role in ("subject", "image") if table.has(role)]
+        names = [name for index, name in enumerate(table.header) if index not in roles]
+        stack = open_maps(maps, len(table), table.name)
+
+    if subjects is not None:
+        people = table_of("subjects", {"maps": range(len(stack)), "subject": subjects}).categories("subject")
+    elif table.has("subject"):
+        people = table.categories("subject")
+    else:
+        labels = stack.sample_names if is_image_table(maps) else []
+        labels = labels if len(set(labels)) == len(stack) else [str(row + 1) for row in range(len(stack))]
+        people = Categories(np.arange(len(stack)), tuple(labels))
+    return Cohort(stack, table, tuple(names), people, subjects is not None or table.has("subject"))
+
+
+def _names(covariates: str | Iterable[str] | None) -> list[str]:
+    return [covariates] if isinstance(covariates, str) else list(covariates if covariates is not None else ())
+
+
+def _covariate_table(covariates: Any) -> Table:
+    if hasattr(covariates, "to_frame"):  # a Series
+        covariates = covariates.to_frame()
+    if is_table(covariates) or is_path(covariates):
+        return read_table(covariates)
+    if np.ndim(covariates) not in (1, 2) or len(covariates) == 0:
+        raise InputError("covariates must be a DataFrame with a row for each map.")
+    columns = np.asarray(covariates).reshape(len(covariates), -1).T
+    return table_of("the covariates", {f"covariate {index + 1}": column for index, column in enumerate(columns)})
+
+
+def _hash(salt: str, key: str) -> int:
+    return int.from_bytes(hashlib.sha256(f"{salt}/{key}".encode()).digest()[:8], signed=True)

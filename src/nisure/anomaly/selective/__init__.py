@@ -1,0 +1,1 @@
+"""The selective test of a mask that a network chose from the same image."""

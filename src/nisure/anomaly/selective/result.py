@@ -1,0 +1,93 @@
+"""The outcome of one selective test."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nisure.anomaly.figures import draw_strips, person_strip
+from nisure.report.page import Block, Chart, Columns
+from nisure.report.result import Result
+from nisure.runtime.phrases import counted, listed, pvalue_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PAPER = (
+    "He and Takeuchi. Statistical testing on generative AI anomaly detection tools in Alzheimer's disease diagnosis."
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SelectiveTest(Result):
+    """What `selective_test` returns.
+
+    Attributes
+    ----------
+    pvalue, log_pvalue : float
+        P(|T| >= |t|) given the mask, and its natural logarithm, which does not underflow.
+    pvalue_equal_tail : float
+        Twice the smaller tail, as si4onnx reports it.
+    naive_pvalue, bonferroni_pvalue : float
+        Ignoring the choice of mask, which is not valid; and counting every possible mask as a test.
+    statistic, z : float
+        The mean in the mask less the mean outside it; and the same in standard deviations.
+    intervals : ndarray
+        Rows (start, end) of z that give the same mask. An outermost end may be where the search stopped.
+    """
+
+    kind = "selective-test"
+    title = "Does the anomaly mask differ from the rest?"
+    references = (PAPER,)
+
+    pvalue: float
+    log_pvalue: float
+    pvalue_equal_tail: float
+    naive_pvalue: float
+    bonferroni_pvalue: float
+    statistic: float
+    z: float
+    intervals: np.ndarray
+    mask: np.ndarray
+    image: np.ndarray
+    reconstruction: np.ndarray
+
+    @property
+    def verdict(self) -> str:
+        if not self.mask.any():
+            return "No pixel passes the threshold, so there is no region to test (p = 1)."
+        return (
+            f"The mask of {counted(int(self.mask.sum()), 'pixel')} has a selective p-value of "
+            f"{pvalue_text(self.pvalue)}, which allows for its having been chosen from this image."
+        )
+
+    @property
+    def methods(self) -> str:
+        given = "the observed interval of the selection event" if self.settings["local"] else "the selected mask"
+        return (
+            f"Pixels whose reconstruction error exceeded {self.settings['threshold']:g} formed the anomaly mask. "
+            "We compared their mean with that of the other pixels by selective inference under Gaussian noise, "
+            f"conditioning on {given}."
+        )
+
+    def _facts(self) -> Mapping[str, str]:
+        return {
+            "Selective p": pvalue_text(self.pvalue),
+            "Naive p": f"{pvalue_text(self.naive_pvalue)} (not valid)",
+            "Bonferroni p": pvalue_text(self.bonferroni_pvalue),
+            "z": f"{self.z:.3g}, truncated to {listed(f'[{start:.4g}, {end:.4g}]' for start, end in self.intervals)}",
+        }
+
+    def _draw(self, figure: "Figure") -> None:
+        residual = (self.image - self.reconstruction) / self.settings["threshold"]
+        peak = np.unravel_index(np.argmax(np.abs(residual) * self.mask), residual.shape)
+        draw_strips(
+            figure, {"": person_strip(self.image, self.reconstruction, residual, self.mask * np.sign(residual), peak)}
+        )
+
+    def _sections(self) -> Mapping[str, Sequence[Block]]:
+        return {"The image": [Chart(self._draw, "Red is above the reconstruction and blue below it.")]}
+
+    def _tables(self) -> Mapping[str, Columns]:
+        return {"intervals": {"start": self.intervals[:, 0], "end": self.intervals[:, 1]}}
