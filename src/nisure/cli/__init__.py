@@ -1,0 +1,55 @@
+"""The `nisure` command: parse, call, print. Analyses are imported only when they run."""
+
+import sys
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from nisure.cli import anomaly, decoding, power
+from nisure.cli.options import RUNNING, Running
+from nisure.runtime.errors import InputError
+from nisure.runtime.phrases import printable
+
+BAD_INPUT = 2
+FAILED = 1
+
+app = App(
+    name="nisure",
+    help="Trustworthy statistics for machine learning on brain images.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    help_format="plaintext",
+    print_error=False,
+    exit_on_error=False,
+)
+
+
+def demo(*, running: Running = RUNNING) -> str:
+    """Run all three analyses on simulated data, and set each finding beside the truth."""
+    from nisure.studies.demo import run_demo
+
+    folder = running.folder("demo")
+    index = run_demo(folder, app, seed=running.seed, jobs=running.jobs, overwrite=running.overwrite)
+    return f"\n{index.summary()}\n\nOpen {folder / index.report_name}"
+
+
+COMMANDS: list[Callable[..., str]] = [demo, decoding.decode, power.power, anomaly.normative, anomaly.detect]
+for order, command in enumerate(COMMANDS):
+    app.command(command, sort_key=order)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and print its summary. Anything but success ends in `SystemExit`."""
+    try:
+        summary = app(arguments)
+    except (InputError, CycloptsError) as error:
+        _fail(str(error), BAD_INPUT)
+    except (OSError, MemoryError) as error:
+        _fail(str(error) or "Out of memory.", FAILED)
+    if isinstance(summary, str):
+        print(summary)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"nisure: error: {printable(' '.join(message.split()))}", file=sys.stderr)
+    sys.exit(status)

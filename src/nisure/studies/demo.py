@@ -1,0 +1,104 @@
+"""The demo: simulate, run the real commands on the files, and compare with the truth."""
+
+import math
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from nisure.catalog import load
+from nisure.runtime.chunks import Runner
+from nisure.runtime.errors import has_extra
+from nisure.runtime.folders import staged
+from nisure.runtime.phrases import pvalue_text
+from nisure.studies.demo_index import Comparison, DemoIndex
+from nisure.studies.demo_inputs import LESIONS, write_cohorts, write_experiment, write_pilot
+
+DECODE = "decode {}/inputs/bold.nii.gz --labels {}/inputs/labels.tsv --mask {}/inputs/ventral_temporal.nii.gz"
+COMMANDS = {
+    "decode": f"{DECODE} --classes face house",
+    "decode-null": f"{DECODE} --classes cat shoe",
+    "power": "power {}/inputs/pilot.tsv --compare task control --mask {}/inputs/brain.nii.gz",
+    # Several healthy people are screened, so a stricter level keeps the chance of any false alarm near 5%.
+    "normative": "normative {}/inputs/healthy.tsv --covariates age interval --alpha 0.01",
+    "detect": "detect {}/normative {}/inputs/clinic.tsv",
+}
+LESION_RADIUS_MM = 10
+
+
+def run_demo(folder: Path, run: Callable[[list[str]], object], *, seed: int, jobs: int, overwrite: bool) -> DemoIndex:
+    """`run` takes a command's arguments. Each command is printed as it starts."""
+    runner = Runner.of(seed, jobs, progress=True)
+    commands, notes = dict(COMMANDS), []
+    if not has_extra("torch"):
+        commands["normative"] += " --detector zmap"
+        notes.append(
+            'PyTorch is not installed, so the z-map detector ran without the CVAE. Add it with: pip install ".[torch]"'
+        )
+
+    with staged(folder, overwrite) as stage:
+        (stage / "inputs").mkdir()
+        write_experiment(stage / "inputs", runner)
+        true_size = write_pilot(stage / "inputs", runner)
+        write_cohorts(stage / "inputs", runner)
+        for name, command in commands.items():
+            words = [*command.split(), "--out", f"{{}}/{name}", "--overwrite", *["--seed", str(seed)] * (seed != 0)]
+            print(shlex.join(["nisure", *(word.replace("{}", str(folder)) for word in words)]), flush=True)
+            run([*(word.replace("{}", str(stage)) for word in words), f"--jobs={jobs}"])
+            # The page is shared, so its paths start at its own folder.
+            commands[name] = shlex.join(["nisure", *(word.replace("{}/", "") for word in words)])
+        comparisons = (
+            _compare_decoding(stage, "decode", differ=True),
+            _compare_decoding(stage, "decode-null", differ=False),
+            _compare_power(load(stage / "power"), true_size),
+            *_compare_findings(load(stage / "detect")),
+        )
+        index = DemoIndex(
+            comparisons=comparisons, commands=tuple(commands.values()), notes=tuple(notes), seed=seed, settings={}
+        )
+        index.write_files(stage)
+    return index
+
+
+def _compare_decoding(folder: Path, name: str, *, differ: bool) -> Comparison:
+    result = load(folder / name)
+    return Comparison(
+        f"Can {' be told from '.join(result.classes)}?",
+        "Yes: their patterns differ" if differ else "No: they share one pattern",
+        f"{result.accuracy:.0%} accuracy, p = {pvalue_text(result.pvalue)}",
+        (result.pvalue <= result.alpha) == differ,
+        name,
+    )
+
+
+def _compare_power(plan: Any, true_size: int) -> Comparison:
+    size = plan.sample_size
+    return Comparison(
+        "How many subjects give 80% power?",
+        f"{true_size} or more",
+        f"{'No n can be promised' if size is None else f'Plan for {size}'} (uncorrected: {plan.uncorrected_size})",
+        size is not None and size >= true_size,
+        "power",
+    )
+
+
+def _compare_findings(findings: Any) -> list[Comparison]:
+    comparisons = []
+    for person in findings.subjects.to_dict("records"):
+        name, flagged = person["subject"], person["flagged"]
+        truth, found, agrees = "No: healthy", "Not flagged", name not in LESIONS
+        if name in LESIONS:
+            centre, peak = LESIONS[name]
+            truth = f"Yes: {_change(peak, centre)}"
+        if flagged:
+            region = findings.regions[findings.regions["subject"] == name].iloc[0]
+            place = region[["peak_x", "peak_y", "peak_z"]].to_numpy(float)
+            found = _change(region["sign"], place).capitalize()
+            agrees = name in LESIONS and region["sign"] * peak > 0 and math.dist(place, centre) <= LESION_RADIUS_MM
+        found += f", p = {pvalue_text(person['pvalue'])}"
+        comparisons.append(Comparison(f"Is {name} abnormal?", truth, found, bool(agrees), "detect"))
+    return comparisons
+
+
+def _change(sign: float, place: Any) -> str:
+    return f"{'growth' if sign > 0 else 'atrophy'} at ({', '.join(f'{value:.0f}' for value in place)}) mm"
