@@ -10,6 +10,7 @@ from nisure.decoding.relabelling import Relabellings
 from nisure.runtime.chunks import Runner, chunks
 
 LABELS_IN_A_TASK = 2**22
+MOST_UNITS_FOR_REPEATS = 52  # so that a labelling fits in a float; with more, they seldom repeat
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,11 @@ def cross_validate(solver: Solver, folds: list[Fold], relabellings: Relabellings
     def work(task: tuple[Fold, slice]) -> tuple[np.ndarray, np.ndarray]:
         fold, batch = task
         training = labels[batch if relabellings.retrains else slice(1), fold.train.units]
-        predicted = predict(solver, fold, training)
-        truth = fold.test.by_sample(labels[batch, fold.test.units])
+        predicted = np.ascontiguousarray(predict(solver, fold, training).T)
+        truth = np.repeat(labels[batch].T[fold.test.units], fold.test.sizes, axis=0)
         correct = predicted == truth
-        second = np.count_nonzero(correct & (truth == 1), axis=1)
-        return np.column_stack([np.count_nonzero(correct, axis=1) - second, second]).astype(np.int32), predicted[
-            0
-        ].copy()
+        hits = [(correct & (truth == label)).sum(axis=0, dtype=np.int32) for label in range(2)]
+        return np.column_stack(hits), predicted[:, 0].copy()
 
     hits = np.zeros((len(labels), 2), int)
     predictions = np.empty(len(relabellings.units), np.int8)
@@ -55,6 +54,7 @@ def predict(solver: Solver, fold: Fold, labels: np.ndarray) -> np.ndarray:
     """
     swapped = labels[:, :1]
     labels = labels ^ swapped
-    packed = np.ascontiguousarray(np.packbits(labels, axis=1))
-    _, first, inverse = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
-    return (solver.decide(fold, labels[first]) > 0)[inverse] ^ swapped
+    if labels.shape[1] > MOST_UNITS_FOR_REPEATS:
+        return (solver.decide(fold, labels) > 0) ^ swapped
+    _, first, inverse = np.unique(labels @ 2.0 ** np.arange(labels.shape[1]), return_index=True, return_inverse=True)
+    return (solver.decide(fold, labels[first]) > 0).take(inverse, axis=0) ^ swapped

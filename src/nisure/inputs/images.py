@@ -44,8 +44,8 @@ class Stack:
     @property
     def sample_names(self) -> list[str]:
         return [
-            Path(source.name).name + (f" [{index}]" if source.n_volumes > 1 else "")
-            for source in self.sources
+            f"{name} [{index}]" if source.n_volumes > 1 else name
+            for name, source in zip(self.file_names, self.sources, strict=True)
             for index in range(source.n_volumes)
         ]
 

@@ -28,11 +28,9 @@ class Sheet:
 
 def cell_text(value: object) -> str:
     """A value as a user would type it: 1.0 is "1", and a missing value is ""."""
-    text = str(value).strip()
-    if isinstance(value, bytes):
-        return value.decode(errors="replace").strip()
     if isinstance(value, str):
-        return text
+        return str(value).strip()
+    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
     return "" if text in ("None", "nan", "<NA>", "NaT") else text.removesuffix(".0")
 
 

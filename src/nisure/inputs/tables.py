@@ -33,7 +33,8 @@ class Categories:
             if cell.casefold() not in MISSING:
                 spellings.setdefault(key(cell), cell)
         code_of = {name: code for code, name in enumerate(spellings)}
-        return cls(np.array([code_of.get(key(cell), -1) for cell in cells], int), tuple(spellings.values()))
+        codes = {cell: code_of.get(key(cell), -1) for cell in set(cells)}
+        return cls(np.array([codes[cell] for cell in cells], int), tuple(spellings.values()))
 
     def choose(self, wanted: Iterable[object], what: str) -> list[int]:
         """The codes of two different names, in any letter case."""
@@ -190,12 +191,17 @@ def read_table(source: Any, *, where: Sequence[str] = (), columns: Sequence[str]
 
 def table_of(name: str, columns: Mapping[Any, Any]) -> Table:
     """A table from columns in memory, which then pass the same checks as a file's."""
-    header, cells = [], []
+    header: list[str] = []
+    cells: list[list[Any]] = []
     for title, values in columns.items():
         if is_path(values) or not isinstance(values, Iterable) or getattr(values, "ndim", 1) != 1:
             raise InputError(f"{title} must be a flat list with one value for each sample.")
         header.append(str(title))
-        cells.append([value if hasattr(value, "affine") else cell_text(value) for value in values])
+        if getattr(values, "dtype", np.dtype(object)).kind in "iu" and not getattr(values, "hasnans", False):
+            cells.append(list(map(str, np.asarray(values).tolist())))
+        else:
+            values = np.asarray(values) if hasattr(values, "dtype") else values  # a Series is slow to loop over
+            cells.append([value if hasattr(value, "affine") else cell_text(value) for value in values])
     lengths = [len(column) for column in cells]
     if len(set(lengths)) > 1:
         counts = listed(f"{length} for {title}" for title, length in zip(header, lengths, strict=True))

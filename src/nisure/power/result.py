@@ -77,8 +77,8 @@ class PowerPlan(Result):
         return (
             f"Plan for {subjects} to have {self.power:.0%} power to find {TESTS[self.test].success} at alpha = "
             f"{self.alpha:g}. This allows for a lucky pilot: at most about one pilot in five gets an n that is "
-            "too small. It does not promise to find the whole effect or any given region, nor does it hold "
-            "if this pilot was picked because it was significant."
+            "too small, though most do among small pilots that only just reach significance. It does not promise "
+            "to find the whole effect or any given region, nor to hold if this pilot was picked for its result."
         )
 
     @property

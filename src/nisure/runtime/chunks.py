@@ -5,11 +5,12 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from nisure.runtime.errors import InputError, check_count
 from nisure.runtime.progress import tracked
@@ -78,5 +79,11 @@ def library_threads(count: int) -> Iterator[None]:
         if torch := sys.modules.get("torch"):
             restore.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(count)
-        restore.enter_context(threadpool_limits(count, user_api="blas"))
+        restore.enter_context(_thread_pools(len(sys.modules)).limit(limits=count, user_api="blas"))
         yield
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """The search for loaded libraries takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()

@@ -1,7 +1,7 @@
 """The one error that bad input raises, and the checks on options that raise it."""
 
 from collections.abc import Collection
-from importlib.util import find_spec
+from importlib import import_module
 from numbers import Integral, Real
 
 
@@ -29,7 +29,11 @@ def check_between(name: str, value: object, lowest: float, highest: float) -> fl
 
 
 def has_extra(module: str) -> bool:
-    return find_spec(module) is not None
+    try:
+        import_module(module)
+    except ImportError:
+        return False
+    return True
 
 
 def require_extra(module: str, purpose: str, alternative: str = "") -> None:

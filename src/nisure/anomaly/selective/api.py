@@ -9,6 +9,7 @@ from nisure.anomaly.selective.inference import Selection, infer
 from nisure.anomaly.selective.result import SelectiveTest
 from nisure.inputs.grids import Grid
 from nisure.inputs.masks import read_mask
+from nisure.runtime.chunks import Runner, library_threads
 from nisure.runtime.device import choose_device
 from nisure.runtime.errors import InputError, check_between, require_extra
 from nisure.stats.truncated_normal import pvalue_from_log
@@ -25,6 +26,7 @@ def selective_test(
     rtol: float = 1e-3,
     local: bool = False,
     z_max: float | None = None,
+    n_jobs: int | None = None,
     device: str = "auto",
 ) -> SelectiveTest:
     """Test the anomaly mask that a network finds in an image, allowing for its choice from that image.
@@ -52,6 +54,8 @@ def selective_test(
         Condition on the observed interval alone. This is also exact, and quicker.
     z_max : float, optional
         Search all of ``[-z_max, z_max]``, whatever `rtol` is.
+    n_jobs : int, optional
+        Threads for the network. One is fastest for small images.
     device : {"auto", "cpu", "cuda"}
 
     Examples
@@ -80,12 +84,14 @@ def selective_test(
     times_covariance = _covariance_product(covariance, image.shape)
     condition = None if condition is None else _finite("condition", condition)
 
-    envelope = NetworkEnvelope(network, image, condition, choose_device(device))
-    selection = Selection(envelope, threshold, region)
-    mask = selection.mask(image)
-    if mask.sum() == region.sum():
-        raise InputError("Every pixel passes the threshold, so none is left to compare with. Raise the threshold.")
-    inference = infer(image, mask, selection, times_covariance, rtol=rtol, local=local, z_max=z_max)
+    with library_threads(Runner.of(0, n_jobs, False).n_workers):
+        envelope = NetworkEnvelope(network, image, condition, choose_device(device))
+        selection = Selection(envelope, threshold, region)
+        mask = selection.mask(image)
+        if mask.sum() == region.sum():
+            raise InputError("Every pixel passes the threshold, so none is left to compare with. Raise the threshold.")
+        inference = infer(image, mask, selection, times_covariance, rtol=rtol, local=local, z_max=z_max)
+        reconstruction = envelope(np.array([image, image]))[0]
     return SelectiveTest(
         pvalue=pvalue_from_log(inference.log_selective),
         log_pvalue=inference.log_selective,
@@ -97,7 +103,7 @@ def selective_test(
         intervals=inference.intervals,
         mask=mask,
         image=image,
-        reconstruction=envelope(np.array([image, image]))[0],
+        reconstruction=reconstruction,
         notes=(),
         seed=None,
         settings={"threshold": threshold, "rtol": rtol, "local": local, "z_max": z_max},

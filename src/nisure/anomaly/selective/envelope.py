@@ -34,7 +34,9 @@ class NetworkEnvelope:
 
         # Whatever escaped the recording (sampling, compiled code, writes through a view) shows up here.
         other = image + np.random.default_rng(0).normal(size=image.shape) * (image.std() or 1)
-        expected = _reconstruct(network, self._tensor(other[None, None]), extras).cpu().numpy().reshape(image.shape)
+        with Recorder(start):  # for its double precision
+            output = _reconstruct(network, self._tensor(other[None, None]), extras)
+        expected = output.cpu().numpy().reshape(image.shape)
         if not np.allclose(self(np.array([other, other])), expected, rtol=0, atol=1e-9 * np.abs(expected).max()):
             raise unsupported("sampling, compiled code or a write through a view")
 

@@ -19,7 +19,7 @@ from nisure.runtime.errors import InputError
 from nisure.runtime.jit import kernel
 
 RELAXATION = 1.8
-LOOSE, TIGHT = 3e-3, 1e-5  # the gap between the two steps, relative to their size
+TIGHT = 1e-5  # the gap between the two steps, relative to their size
 SAFETY = 0.5  # on fMRI, under one prediction in 3,000 then differs from the optimum's
 ROUNDING = 5e-7  # of float32
 TABLE_STEP = 0.05
@@ -30,6 +30,7 @@ PILOT_FITS, PILOT_ITERATIONS = 8, 2_000
 
 class IteratedRidge(ABC):
     largest_step = np.inf
+    tolerance = 3e-3  # the gap that is enough when no test decision is near zero
 
     def __init__(self, samples: np.ndarray, folds: list[Fold]) -> None:
         self.space = RowSpace(samples)
@@ -46,7 +47,7 @@ class IteratedRidge(ABC):
     def fit(self, fold: Fold, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The signs of the training samples, and decision values for training and then test samples."""
         signs = fold.train.by_sample(2 * labels - 1)
-        decisions, iterations = _solve(self._smoother(fold, self.step), signs, self.step, self.table, MOST_ITERATIONS)
+        decisions, iterations = self._solve(fold, signs, self.step, self.table, MOST_ITERATIONS)
         if iterations.max() >= MOST_ITERATIONS:
             raise InputError(
                 f"The classifier did not converge in {MOST_ITERATIONS:,} iterations. "
@@ -65,13 +66,14 @@ class IteratedRidge(ABC):
 
     def _tune(self, fold: Fold) -> float:
         """The step that fits a few arbitrary labellings fastest. It never sees the true one."""
-        draws = np.random.default_rng(0).permuted(
-            np.tile(np.arange(len(fold.train.units)) % 2, (PILOT_FITS, 1)), axis=1
-        )
+        # Some have unequal classes, since the intercept can be the slowest part to settle.
+        n_units = len(fold.train.units)
+        n_positive = np.clip(np.linspace(0.35, 0.5, PILOT_FITS) * n_units, 1, None).astype(int)
+        draws = np.random.default_rng(0).permuted(np.arange(n_units) < n_positive[:, None], axis=1)
         signs = fold.train.by_sample(2 * draws - 1).astype(np.int8)
 
         def cost(step: float) -> int:
-            return int(_solve(self._smoother(fold, step), signs, step, self.tabulate(step), PILOT_ITERATIONS)[1].sum())
+            return int(self._solve(fold, signs, step, self.tabulate(step), PILOT_ITERATIONS)[1].sum())
 
         eigenvalues = np.linalg.eigvalsh(self.space.scatter)
         eigenvalues = eigenvalues[eigenvalues > 1e-9 * eigenvalues[-1]]
@@ -87,36 +89,37 @@ class IteratedRidge(ABC):
             step = min((step / 10.0**power for power in range(12)), key=cost)
         return float(step)
 
-
-def _solve(
-    smoother: list[np.ndarray], signs: np.ndarray, step: float, table: np.ndarray, most_iterations: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Decision values and iteration counts. A fit that has settled hands its slot to the next."""
-    n_fits, n_train = signs.shape
-    signs = np.ascontiguousarray(signs)
-    decisions = np.empty((n_fits, smoother[-1].shape[1]), np.float32)
-    iterations = np.zeros(n_fits, np.int64)
-    fit_in = np.full(min(SLOTS, n_fits), -1)
-    state, targets = np.zeros((2, len(fit_in), n_train), np.float32)
-    fitted = np.empty((len(fit_in), decisions.shape[1]), np.float32)
-    n_busy, n_started = len(fit_in), 0
-    while n_busy:
-        n_busy, n_started = _advance(
-            fitted[:n_busy],
-            state,
-            targets,
-            fit_in,
-            n_started,
-            signs,
-            np.float32(step),
-            table,
-            most_iterations,
-            decisions,
-            iterations,
-        )
-        reduced = targets[:n_busy] @ smoother[0] if len(smoother) == 2 else targets[:n_busy]
-        np.matmul(reduced, smoother[-1], out=fitted[:n_busy])
-    return decisions, iterations
+    def _solve(
+        self, fold: Fold, signs: np.ndarray, step: float, table: np.ndarray, most_iterations: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Decision values and iteration counts. A fit that has settled hands its slot to the next."""
+        smoother = self._smoother(fold, step)
+        n_fits, n_train = signs.shape
+        signs = np.ascontiguousarray(signs)
+        decisions = np.empty((n_fits, smoother[-1].shape[1]), np.float32)
+        iterations = np.zeros(n_fits, np.int64)
+        fit_in = np.full(min(SLOTS, n_fits), -1)
+        state, targets = np.zeros((2, len(fit_in), n_train), np.float32)
+        fitted = np.empty((len(fit_in), decisions.shape[1]), np.float32)
+        n_busy, n_started = len(fit_in), 0
+        while n_busy:
+            n_busy, n_started = _advance(
+                fitted[:n_busy],
+                state,
+                targets,
+                fit_in,
+                n_started,
+                signs,
+                np.float32(step),
+                table,
+                self.tolerance,
+                most_iterations,
+                decisions,
+                iterations,
+            )
+            reduced = targets[:n_busy] @ smoother[0] if len(smoother) == 2 else targets[:n_busy]
+            np.matmul(reduced, smoother[-1], out=fitted[:n_busy])
+        return decisions, iterations
 
 
 @kernel
@@ -129,6 +132,7 @@ def _advance(
     signs: np.ndarray,
     step: float,
     table: np.ndarray,
+    tolerance: float,
     most_iterations: int,
     decisions: np.ndarray,
     iterations: np.ndarray,
@@ -139,7 +143,7 @@ def _advance(
         fit = fit_in[slot]
         if fit >= 0:
             iterations[fit] += 1
-            settled = _relax(fitted[slot], state[slot], targets[slot], iterations[fit])
+            settled = _relax(fitted[slot], state[slot], targets[slot], iterations[fit], tolerance)
             if settled or iterations[fit] >= most_iterations:
                 for i in range(fitted.shape[1]):
                     decisions[fit, i] = fitted[slot, i]
@@ -159,7 +163,7 @@ def _advance(
 
 
 @kernel
-def _relax(fitted: np.ndarray, state: np.ndarray, targets: np.ndarray, iteration: int) -> bool:
+def _relax(fitted: np.ndarray, state: np.ndarray, targets: np.ndarray, iteration: int, tolerance: float) -> bool:
     """V += 1.8 (F - V - D). True once the remaining error could not change the sign of a test decision."""
     n = len(state)
     gap = pull = total = squares = size = np.float32(0)
@@ -177,7 +181,7 @@ def _relax(fitted: np.ndarray, state: np.ndarray, targets: np.ndarray, iteration
     scale = min(spread, pull / 4)
     if gap <= TIGHT**2 * scale + ROUNDING**2 * size:
         return True
-    if gap > LOOSE**2 * scale:
+    if gap > tolerance**2 * scale:
         return False
     # Slow convergence leaves a larger error behind the same gap, so the bound grows with the count.
     error = SAFETY * iteration * np.sqrt(gap / scale * spread / n)

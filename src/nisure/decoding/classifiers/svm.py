@@ -7,6 +7,12 @@ from nisure.decoding.folds import Fold
 
 
 class SupportVectorMachine(IteratedRidge):
+    @property
+    def tolerance(self) -> float:  # type: ignore[override]
+        """With few features the problem is nearly a linear programme, on which a small gap can last long."""
+        n_samples, rank = self.space.features.shape
+        return 3e-3 if 2 * rank > n_samples else 5e-4
+
     def tabulate(self, step: float) -> np.ndarray:
         return np.empty(0, np.float32)
 

@@ -1,0 +1,24 @@
+"""A small result of each kind, with awkward text wherever a user can put some."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+import nisure
+
+MARKUP, FORMULA = "<script>alert(1)</script>\x1b[2J$\\x{$", "=1+1"
+
+
+def examples():
+    rng = np.random.default_rng(0)
+    labels = np.concatenate([np.repeat(rng.permutation([MARKUP, FORMULA]), 4) for _ in range(6)])
+    maps, people = rng.normal(size=(63, 8, 8)), pd.DataFrame({"age": rng.uniform(20, 80, 63)})
+    maps[61, 2:5, 2:5] += 6
+    model = nisure.fit_normative(maps[:60], people[:60], rng=0)
+    return {
+        "decoding": nisure.decode(rng.normal(size=(48, 5)), labels, runs=np.repeat(range(6), 8), rng=0),
+        "power": nisure.power_analysis(rng.normal(0.8, 1, (20, 4)), sizes=[10, 20, 40], rng=0),
+        "normative-model": model,
+        "findings": model.detect(maps[[61, 62, 0]], people.iloc[[61, 62, 0]], subjects=[MARKUP, FORMULA, "007"]),
+        "selective-test": nisure.selective_test(torch.nn.AvgPool2d(3, 1, 1), maps[61], threshold=3, covariance=1),
+    }

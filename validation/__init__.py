@@ -1,0 +1,1 @@
+"""Long calibration studies. Run one with `.venv/bin/python -m validation.NAME`."""

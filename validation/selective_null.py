@@ -1,0 +1,46 @@
+"""The paper's null experiment: on pure noise, selective p-values are uniform and naive ones are not."""
+
+import numpy as np
+import torch
+from scipy import stats
+
+import nisure
+from nisure.anomaly.detectors import cvae
+from nisure.anomaly.support import Support
+from nisure.inputs.grids import Grid
+from nisure.runtime.chunks import Runner
+from validation.rates import rate, show
+
+N_IMAGES, SHAPE = 1000, (16, 16)
+
+
+def pvalues(n_images=N_IMAGES):
+    """Rows of (selective, selective on the observed interval, naive), from a CVAE trained on noise."""
+    rng = np.random.default_rng(0)
+    support = Support(Grid.of_array(SHAPE), np.ones(SHAPE, bool))
+    weights = cvae.train(rng.normal(size=(600, 256)), rng.normal(size=(600, 2)), support, Runner(0), "cpu")
+    network = cvae.restore(weights, support)
+    rows = []
+    for image in rng.normal(size=(n_images, *SHAPE)):
+        options = {"threshold": 1.96, "covariance": 1.0, "condition": rng.normal(size=2)}
+        full, local = (nisure.selective_test(network, image, local=local, **options) for local in (False, True))
+        rows.append((full.pvalue, local.pvalue, full.naive_pvalue))
+    return np.array(rows)
+
+
+def row(name, values):
+    uniformity, is_valid = stats.kstest(values, "uniform").pvalue, name != "naive"
+    rates = {
+        f"p <= {alpha}": rate(values <= alpha, **{"at_most": alpha, "at_least": alpha} if is_valid else {})
+        for alpha in (0.01, 0.05, 0.1)
+    }
+    return {
+        "p-value": name,
+        **rates,
+        "Kolmogorov-Smirnov p": f"{uniformity:.2g}" + " MISSED" * bool((uniformity > 0.01) != is_valid),
+    }
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    show(map(row, ("selective", "selective, observed interval", "naive"), pvalues().T))
