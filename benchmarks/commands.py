@@ -36,23 +36,17 @@ COMMANDS = {
         "subject!=IXI175",
     ],
     "`detect`, one IXI slice": ["detect", "nisure-normative", IXI / "participants.tsv", "--where", "subject=IXI175"],
+    "`normality`, Haxby, the paper's whole audit": ["normality", *HAXBY_PAIR[1:]],
     "`demo`": ["demo"],
 }
 
 
 def run(name, arguments, folder):
     started, environment = time.perf_counter(), os.environ | {"NUMBA_CACHE_DIR": folder}
-    process = subprocess.Popen(
-        [sys.executable, "-m", "nisure", *arguments], cwd=folder, env=environment, stdout=subprocess.DEVNULL
+    subprocess.run(
+        [sys.executable, "-m", "nisure", *arguments], cwd=folder, env=environment, check=True, capture_output=True
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{name} failed.")
-    return {
-        "command": name,
-        "s": f"{time.perf_counter() - started:.1f}",
-        "peak resident MB": f"{usage.ru_maxrss / 1024:.0f}",
-    }
+    return {"command": name, "s": f"{time.perf_counter() - started:.1f}"}
 
 
 if __name__ == "__main__":

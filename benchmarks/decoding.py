@@ -1,125 +1,127 @@
-"""The exact test on Haxby's ventral temporal mask, against bare scikit-learn loops. One thread each.
+"""Permutation tests on Haxby's ventral temporal mask, against bare scikit-learn loops. One thread each.
 
-nisure's time is the whole `decode` call on raw arrays. A peer gets clean data, no validation and its
-fastest form of the features; it is timed on a few labellings and scaled to all 2,048.
+nisure's time is the whole `decode` call on arrays. A peer is timed on one fold of a few labellings, and scaled.
 """
 
-import warnings
+import sys
 
 import numpy as np
-import sklearn
-from scipy import stats
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
-from sklearn.naive_bayes import GaussianNB
-from sklearn.svm import SVC
-from threadpoolctl import threadpool_limits
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import LeaveOneGroupOut, permutation_test_score
+from sklearn.svm import LinearSVC
 
 import nisure
 from benchmarks.measure import peak_mb, ratio, seconds
-from nisure.decoding.classifiers import CLASSIFIERS
-from nisure.decoding.folds import leave_one_run_out
-from nisure.decoding.scoring import predict
+from benchmarks.peers import Forms, clean_haxby, fastest_loop, one_thread
 from validation.datasets import haxby_ventral_temporal
 from validation.rates import show
 
-N_SCORES, N_TIMED, N_CHECKED = 2048, 8, 200
-PEERS = {
-    "svm": [(SVC(kernel="precomputed"), "kernel")],
-    "logistic": [
-        (LogisticRegression(solver=solver), "row space") for solver in ("lbfgs", "newton-cg", "newton-cholesky")
-    ],
-    "gnb": [(GaussianNB(), "float32"), (GaussianNB(), "voxels")],
-    "ridge": [(RidgeClassifier(solver="cholesky"), form) for form in ("row space", "voxels", "float32")],
-}
-CONVERGED = {
-    "svm": (SVC(kernel="precomputed", tol=1e-7), "kernel"),
-    "logistic": (LogisticRegression(solver="newton-cholesky", tol=1e-10), "row space"),
-    "gnb": (GaussianNB(), "voxels"),
-    "ridge": (RidgeClassifier(), "voxels"),
-}
-TARGETS = {"svm": 150, "logistic": 150, "gnb": 150, "ridge": 1000}
+N_EXACT = 2048
+EXACT_TARGETS = {"svm": 150, "logistic": 150, "gnb": 150, "ridge": 1000}
+SAMPLED_TARGETS = {"ridge": 1000, "lda": 1000, "svm": 100, "logistic": 100, "gnb": 100, "network": 50, "smlr": 20}
+SECONDS_OF_WORK = 3
 
 
-def splits(samples, folds):
-    """Each form of the features, cut into training and test parts for each fold."""
-    kernel = samples @ samples.T
-    values, vectors = np.linalg.eigh(kernel)
-    forms = {"voxels": samples, "float32": samples.astype(np.float32), "row space": vectors * np.sqrt(values.clip(0))}
-    parts = [(fold.train.rows, fold.test.rows) for fold in folds]
-    cut = {name: [(form[a], form[b], a) for a, b in parts] for name, form in forms.items()}
-    return cut | {"kernel": [(kernel[np.ix_(a, a)], kernel[np.ix_(b, a)], a) for a, b in parts]}
+def shuffled(labels, runs, length, count=N_EXACT):
+    """Labellings that move stretches of `length` samples within runs."""
+    units = np.tile(labels[::length].reshape(runs.max() + 1, -1), (count, 1, 1))
+    return np.random.default_rng(0).permuted(units, axis=2).reshape(count, -1).repeat(length, axis=1)
 
 
-def loop(estimator, parts, labellings):
-    return np.hstack(
-        [[estimator.fit(train, labels[rows]).predict(test) for labels in labellings] for train, test, rows in parts]
-    )
-
-
-def main():
-    raw, table = haxby_ventral_temporal()
+def pair_of(cleaned, table):
     pair = table.label.isin(["face", "house"]).to_numpy()
-    cleaned = np.empty_like(raw)
-    for rows in table.groupby("run").indices.values():
-        trend = np.vander(table.volume[rows], 2)
-        cleaned[rows] = stats.zscore(raw[rows] - trend @ np.linalg.lstsq(trend, raw[rows])[0])
-    samples, runs = cleaned[pair], table.run[pair].to_numpy()
-    flips = np.random.default_rng(0).integers(2, size=(N_SCORES, 12))
-    flips[0] = 0
-    labellings = ((table.label[pair] == "face").to_numpy() ^ flips[:, runs]).astype(np.int8)
-    folds = leave_one_run_out(runs, np.arange(len(runs)) // 9)
-    parts, rows = splits(samples, folds), []
+    return cleaned[pair], (table.label[pair] == "face").to_numpy().astype(int), table.run[pair].to_numpy()
 
-    for name, peers in PEERS.items():
+
+def exact():
+    """All 2,048 block relabellings of face against house, from raw intensities."""
+    (raw, table), (samples, labels, runs) = haxby_ventral_temporal(), pair_of(*clean_haxby())
+    forms, labellings, rows = Forms(samples, runs), shuffled(labels, runs, 9), []
+    parts, targets = [list(forms.parts(form)) for form in ("row_space", "voxels")], 2.0 * labellings.T - 1
+    together = min(
+        seconds(lambda part=part: [Ridge().fit(train, targets[at]).predict(test) for train, test, at in part])
+        for part in parts
+    )
+    peers = [(name, target, *fastest_loop(name, forms, labellings)) for name, target in EXACT_TARGETS.items()]
+    for name, target, peer, description in [*peers, ("ridge", 10, together / N_EXACT, "one multi-output Ridge")]:
 
         def ours(name=name):
             return nisure.decode(raw, table, classes=["face", "house"], classifier=name)
 
-        times = [
-            seconds(lambda e=estimator, f=form: loop(e, parts[f], labellings[1 : N_TIMED + 1]), 3)
-            for estimator, form in peers
-        ]
-        peer, our_time = min(times) * N_SCORES / N_TIMED, seconds(ours, 15)
-        solver = CLASSIFIERS[name].prepare(samples, folds)
-        predicted = np.hstack(
-            [predict(solver, fold, labellings[:N_CHECKED, ::9][:, fold.train.units]) for fold in folds]
-        )
-        equal = np.mean(predicted == loop(CONVERGED[name][0], parts[CONVERGED[name][1]], labellings[:N_CHECKED]))
-        estimator, form = peers[np.argmin(times)]
+        our_time = seconds(ours, 15)
         rows.append(
             {
                 "classifier": name,
-                "peer": f"`{estimator}`, {form}",
-                "peer, s": f"{peer:.1f}",
-                "nisure, ms": f"{1e3 * our_time:.0f}",
-                "ratio": ratio(peer / our_time, TARGETS[name]),
-                "equal predictions": f"{equal:.3%}" + " MISSED" * bool(equal < 0.999),
+                "peer": description,
+                "peer, s": f"{peer * N_EXACT:.3g}",
+                "nisure, s": f"{our_time:.3f}",
+                "ratio": ratio(peer * N_EXACT / our_time, target),
                 "MB": peak_mb(ours),
             }
         )
+    return rows
 
-    targets = 2.0 * labellings.T - 1
-    peer = min(
-        seconds(
-            lambda f=form: [
-                Ridge().fit(train, targets[at].astype(train.dtype)).predict(test) for train, test, at in parts[f]
-            ]
+
+def sampled_ratio(name, samples, labels, runs, target):
+    """Two classes are scrambled by volume, so that no fit repeats; eight by block, where none does anyway."""
+    by_volume = labels.max() == 1
+    options = {
+        "runs": runs,
+        "classifier": name,
+        "scheme": "volumes" if by_volume else "blocks",
+        "detrend": False,
+        "standardize": False,
+    }
+
+    def ours(count):
+        return nisure.decode(samples, labels, n_permutations=count, rng=0, **options)
+
+    ours(1)
+    count = 16
+    while (our_time := seconds(lambda count=count: ours(count), 0)) < SECONDS_OF_WORK and count < 10_000:
+        count = min(4 * count, 10_000)
+    peer, _ = fastest_loop(name, Forms(samples, runs), shuffled(labels, runs, 1 if by_volume else 9, 200))
+    return f"{ratio(peer * count / our_time, target)} ({1e3 * our_time / count:.2g} ms)"
+
+
+def sampled():
+    cleaned, table = clean_haxby()
+    samples, labels, runs = pair_of(cleaned, table)
+    rng = np.random.default_rng(0)
+    wide = (samples[:, rng.integers(577, size=50_000)] + rng.normal(size=(216, 50_000))) / np.sqrt(2)
+    others = {
+        "8 classes": (cleaned, np.unique(table.label, return_inverse=True)[1], table.run.to_numpy()),
+        "50 voxels": (samples[:, 260:310], labels, runs),
+        "50,000 voxels": (wide, labels, runs),
+    }
+    for name, target in SAMPLED_TARGETS.items():
+        row = {"classifier": name, "2 classes, 577 voxels": sampled_ratio(name, samples, labels, runs, target)}
+        row |= {title: sampled_ratio(name, *data, 2 if name == "smlr" else 20) for title, data in others.items()}
+        print(row, file=sys.stderr)
+        yield row
+
+
+def refits():
+    samples, labels, runs = pair_of(*clean_haxby())
+    for n_voxels in (577, 20):
+        data, estimator = samples[:, :n_voxels], LinearSVC(random_state=0)
+        options = {"n_permutations": 30}
+        peer = seconds(
+            lambda d=data, e=estimator, o=options: permutation_test_score(
+                e, d, labels, groups=runs, cv=LeaveOneGroupOut(), **o
+            ),
+            2,
         )
-        for form in ("row space", "voxels")
-    )
-    rows.append(
-        {
-            "classifier": "ridge",
-            "peer": "one multi-output `Ridge()`",
-            "peer, s": f"{peer:.2f}",
-            "nisure, ms": f"{1e3 * our_time:.0f}",
-            "ratio": ratio(peer / our_time, 10),
+        options = options | {"runs": runs, "scheme": "volumes", "detrend": False, "standardize": False, "rng": 0}
+        ours = seconds(lambda d=data, e=estimator, o=options: nisure.decode(d, labels, classifier=e, **o), 2)
+        yield {
+            "LinearSVC": f"{n_voxels} voxels",
+            "`permutation_test_score`, s": f"{peer:.2f}",
+            "nisure, s": f"{ours:.2f}",
+            "ratio": ratio(peer / ours, 1),
         }
-    )
-    show(rows)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", sklearn.exceptions.ConvergenceWarning)
-    with threadpool_limits(1), sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        main()
+    with one_thread():
+        show(*(list(globals()[name]()) for name in sys.argv[1:] or ("exact", "sampled", "refits")))

@@ -5,7 +5,7 @@ import tracemalloc
 
 
 def seconds(work, repeats=5, budget=3.0):
-    """The best of a few runs, after one that warms caches. A slow job runs only until `budget` is spent."""
+    """The best of a first run and a few repeats. A slow job runs only until `budget` is spent."""
     times = []
     while len(times) <= repeats and (len(times) < 2 or sum(times) < budget):
         started = time.perf_counter()
@@ -23,4 +23,4 @@ def peak_mb(work):
 
 
 def ratio(value, target):
-    return f"{value:,.0f}x" + " MISSED" * (value < target)
+    return f"{value:,.{int(value < 10)}f}x" + " MISSED" * (value < target)

@@ -22,7 +22,7 @@ def peer_seconds():
     for size in SIZES:
         study, ones = rng.choice(pilot, size), np.ones((size, 1))
         bare, timed = (
-            seconds(lambda n=n, s=study, o=ones: permuted_ols(o, s, n_perm=n, verbose=0), 1) for n in (1, N_TIMED + 1)
+            seconds(lambda n=n, s=study, o=ones: permuted_ols(o, s, n_perm=n, verbose=0), 1) for n in (2, N_TIMED + 2)
         )
         total += N_STUDIES * (bare + (timed - bare) * N_PERMUTATIONS / N_TIMED)
     return total

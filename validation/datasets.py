@@ -12,6 +12,7 @@ DATA = Path(os.environ.get("NISURE_DATA", Path(__file__).resolve().parents[2] / 
 HAXBY, WOO, WAGER, IXI = (
     DATA / name for name in ("haxby_sub1", "woo2014_pain_rejection", "wager2008_emotionreg", "ixi_t1")
 )
+FINGERS = DATA / "fingers_7t"
 
 
 def masked(image, mask):
@@ -32,8 +33,15 @@ def haxby_ventral_temporal():
 
 
 @cache
-def woo_differences(first, second):
-    def maps(condition):
-        return np.array([masked(path, WOO / "mask.nii.gz") for path in sorted(WOO.glob(f"maps/*_{condition}.nii.gz"))])
+def woo_maps(condition):
+    return np.array([masked(path, WOO / "mask.nii.gz") for path in sorted(WOO.glob(f"maps/*_{condition}.nii.gz"))])
 
-    return maps(first) - maps(second)
+
+def woo_differences(first, second):
+    return woo_maps(first) - woo_maps(second)
+
+
+def fingers(subject):
+    return np.load(FINGERS / f"sub-{subject:02}_betas.npy"), pd.read_csv(
+        FINGERS / f"sub-{subject:02}_samples.tsv", sep="\t"
+    )

@@ -17,11 +17,14 @@ def rate(outcomes, *, at_most=None, at_least=None, by_split=False):
     return f"{outcomes.mean():.3f}{' MISSED' * bool(missed)}"
 
 
-def show(rows):
-    """Print a Markdown table, and fail if it holds a miss."""
-    table = pd.DataFrame(rows).fillna("").astype(str)
-    lines = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
-    text = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    print(text, end="\n\n", flush=True)
+def show(*tables):
+    """Print lists of rows as Markdown tables, and fail if they hold a miss."""
+    text = "\n\n".join(map(_markdown, tables))
+    print(text, flush=True)
     if "MISSED" in text:
         raise SystemExit("A target was missed.")
+
+
+def _markdown(rows):
+    table = pd.DataFrame(rows).fillna("").astype(str)
+    return "\n".join(f"| {' | '.join(line)} |" for line in [table.columns, ["---"] * table.shape[1], *table.to_numpy()])

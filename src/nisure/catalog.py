@@ -11,10 +11,13 @@ from nisure.runtime.storage import read_record, restore
 # Named, not imported, so that loading one kind does not pay for the others.
 KINDS = {
     "decoding": ("nisure.decoding.result", "DecodingResult"),
+    "normality-test": ("nisure.decoding.normality.single", "NormalityTest"),
+    "normality-audit": ("nisure.decoding.normality.result", "NormalityAudit"),
     "power": ("nisure.power.result", "PowerPlan"),
     "normative-model": ("nisure.anomaly.model", "NormativeModel"),
     "findings": ("nisure.anomaly.findings", "Findings"),
     "selective-test": ("nisure.anomaly.selective.result", "SelectiveTest"),
+    "normality-reproduction": ("nisure.studies.normality_paper.result", "NormalityReproduction"),
     "demo": ("nisure.studies.demo_index", "DemoIndex"),
 }
 

@@ -161,3 +161,24 @@ def test_maps_that_do_not_fit_the_model_are_refused(model, rng):
     ]:
         with pytest.raises(InputError, match=message):
             model.detect(*arguments, **options)
+
+
+def test_a_rare_category_is_refused(rng):
+    maps, people = cohort(rng, 80)
+    for site in (["A"] * 77 + ["B"] * 3, [0] * 77 + [1] * 3):
+        with pytest.raises(InputError, match="Only 3 maps have site"):
+            nisure.fit_normative(maps, people.assign(site=site), detector="zmap")
+
+
+def test_one_person_can_be_given_bare_and_a_blank_map_gets_no_verdict(model, rng):
+    maps, people = cohort(rng, 1)
+    expected = model.detect(maps, people).residuals
+    for covariates in (people.iloc[0], {"age": people.age[0]}):
+        np.testing.assert_array_equal(model.detect(maps[0], covariates).residuals, expected)
+    with pytest.raises(InputError, match="blank"):
+        model.detect(0 * maps, people)
+
+
+def test_findings_never_replace_a_model(model, rng, tmp_path):
+    with pytest.raises(InputError, match="another kind"):
+        model.detect(*cohort(rng, 1)).save(model.save(tmp_path), overwrite=True)

@@ -2,18 +2,37 @@
 
 import numpy as np
 from scipy import signal, stats
+from sklearn.base import clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 ESTIMATORS = {
-    "svm": SVC(kernel="linear", tol=1e-7),
+    "svm": SVC(kernel="linear", tol=1e-6),
     "logistic": LogisticRegression(solver="newton-cholesky", tol=1e-10),
     "ridge": RidgeClassifier(),
     "gnb": GaussianNB(),
+    "lda": LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5),
+    "smlr": LogisticRegression(l1_ratio=1, solver="liblinear", tol=1e-7, max_iter=1000, random_state=0),
 }
+
+
+def estimator(name, n_classes=2, penalty=1.0):
+    if name == "network":
+        steps = {"learning_rate_init": 0.1, "alpha": 0, "max_iter": 50, "n_iter_no_change": 99, "shuffle": False}
+        return MLPClassifier((1,), "tanh", solver="sgd", batch_size=10**6, random_state=0, **steps)
+    settings = {"ridge": {"alpha": penalty}, "lda": {"shrinkage": penalty / (1 + penalty)}, "gnb": {}}.get(
+        name, {"C": 1 / penalty}
+    )
+    if name == "smlr" and n_classes > 2:
+        settings |= {"solver": "saga", "tol": 1e-6, "max_iter": 100_000}
+    if name == "svm" and n_classes > 2:
+        settings |= {"decision_function_shape": "ovo"}
+    return clone(ESTIMATORS[name]).set_params(**settings)
 
 
 def cleaned(data, runs):

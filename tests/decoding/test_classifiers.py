@@ -1,36 +1,79 @@
 import numpy as np
 import pytest
 
-from nisure.decoding.classifiers import CLASSIFIERS
-from nisure.decoding.folds import leave_one_run_out
-from tests.decoding.oracles import ESTIMATORS
+from nisure.decoding.classifiers import KINDS, choose_classifiers
+from nisure.decoding.classifiers.base import Problem
+from nisure.decoding.folds import Fold
+from tests.decoding.oracles import estimator
 
 RUNS, UNITS = np.repeat(range(4), 24), np.repeat(range(32), 3)
+FOLDS = [Fold.of(np.flatnonzero(run != RUNS), np.flatnonzero(run == RUNS), UNITS) for run in range(4)]
+ERRORS = {"ridge": 1e-8, "gnb": 1e-8, "lda": 1e-8, "network": 1e-3}  # of the largest decision; 0.03 for the rest
 
 
-@pytest.mark.parametrize("classifier", ESTIMATORS)
-@pytest.mark.parametrize(
-    ("n_features", "scale", "signal"),
-    [(3, 1, 1), (20, 1, 0.5), (72, 1, 0), (500, 1, 0), (300, 1, 2), (200, 0.01, 0), (200, 50, 0)],
-)
-def test_decisions_match_converged_scikit_learn(rng, classifier, n_features, scale, signal):
-    labels = np.tile(np.arange(32) % 2, (12, 1)).astype(np.int8)
-    labels[6:, :12] = 1  # unequal classes
+def decisions(name, samples, labels, n_classes, penalty=1.0):
+    problem = Problem(samples, FOLDS, tuple("abcd"[:n_classes]), RUNS)
+    return choose_classifiers(name, penalty)[0].prepare(problem).decide_all(FOLDS, labels)[1]
+
+
+def draw(rng, n_classes, n_features, signal, n_labellings):
+    labels = np.tile(np.arange(32) % n_classes, (n_labellings, 1)).astype(np.int8)
+    labels[n_labellings // 2 :, :8] = 1  # unequal classes
     labels[1:] = rng.permuted(labels[1:], axis=1)
-    samples = scale * (
-        rng.normal(size=(96, n_features)) + signal * labels[0, UNITS, None] * rng.normal(size=n_features)
-    )
-    folds = leave_one_run_out(RUNS, UNITS)
-    solver = CLASSIFIERS[classifier].prepare(samples + 7 * scale, folds)
+    return rng.normal(size=(96, n_features)) + signal * rng.normal(size=(n_classes, n_features))[
+        labels[0, UNITS]
+    ], labels
 
-    train, test = folds[1].train, folds[1].test
-    ours = solver.decide(folds[1], labels[:, train.units])
-    for row, decisions in zip(labels, ours, strict=True):
-        fitted = ESTIMATORS[classifier].fit(samples[train.rows], row[UNITS][train.rows])
-        if classifier == "gnb":
-            theirs = fitted.predict_joint_log_proba(samples[test.rows]) @ [-1, 1]
-        else:
-            theirs = fitted.decision_function(samples[test.rows])
-        tolerance = 1e-8 if classifier in ("ridge", "gnb") else 0.03
-        np.testing.assert_allclose(decisions, theirs, atol=tolerance * np.abs(theirs).max())
-        assert np.all(((decisions > 0) == (theirs > 0)) | (np.abs(theirs) < tolerance * np.abs(theirs).max() / 10))
+
+def scores(fitted, test):
+    if hasattr(fitted, "decision_function"):
+        return fitted.decision_function(test)
+    if hasattr(fitted, "coefs_"):
+        return np.squeeze(
+            np.tanh(test @ fitted.coefs_[0] + fitted.intercepts_[0]) @ fitted.coefs_[1] + fitted.intercepts_[1]
+        )
+    logs = fitted.predict_joint_log_proba(test)
+    return logs @ [-1, 1] if logs.shape[1] == 2 else logs
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize(
+    ("n_features", "penalty", "signal"),
+    [(3, 1, 1), (20, 1, 0.3), (72, 1, 0), (300, 1, 1), (200, 10, 0), (200, 0.02, 0)],
+)
+def test_two_class_decisions_match_converged_scikit_learn(rng, name, n_features, penalty, signal):
+    samples, labels = draw(rng, 2, n_features, signal, 10)
+    penalty = penalty if KINDS[name].is_penalised else 1
+    train, test = FOLDS[1].train.rows, FOLDS[1].test.rows
+    samples /= 2 if name == "network" else 1  # at larger steps its descent is chaotic, and rounding decides
+    sign = -1 if name == "network" else 1  # its output stands for the first class
+    for row, ours in zip(labels, decisions(name, samples, labels, 2, penalty), strict=True):
+        theirs = sign * scores(
+            estimator(name, 2, penalty).fit(samples[train], sign * (2 * row[UNITS][train] - 1)), samples[test]
+        )
+        error = ERRORS.get(name, 0.03) * max(np.abs(theirs).max(), 0.1)
+        np.testing.assert_allclose(ours, theirs, atol=error)
+        assert np.all(((ours > 0) == (theirs > 0)) | (np.abs(theirs) < error / 10))
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("n_features", [12, 120])
+def test_four_classes_follow_scikit_learns_conventions(rng, name, n_features):
+    samples, labels = draw(rng, 4, n_features, 0.3, 4)
+    train, test = FOLDS[1].train.rows, FOLDS[1].test.rows
+    for row, ours in zip(labels, decisions(name, samples, labels, 4), strict=True):
+        fitted = estimator(name, 4).fit(samples[train], row[UNITS][train])
+        np.testing.assert_array_equal(ours.argmax(axis=1), fitted.predict(samples[test]))
+        if name != "svm":  # whose scores are votes
+            ours, theirs = (each - each.mean(axis=1, keepdims=True) for each in (ours, scores(fitted, samples[test])))
+            np.testing.assert_allclose(ours, theirs, atol=ERRORS.get(name, 0.03) * np.abs(theirs).max())
+
+
+@pytest.mark.parametrize("name", ["svm", "logistic", "ridge", "lda", "gnb"])
+@pytest.mark.parametrize("scale", [0.01, 300])
+def test_raw_intensities_far_from_zero(rng, name, scale):
+    samples, labels = draw(rng, 2, 150, 0.2, 4)
+    train, test = FOLDS[1].train.rows, FOLDS[1].test.rows
+    for row, ours in zip(labels, decisions(name, scale * (samples + 100), labels, 2), strict=True):
+        theirs = scores(estimator(name).fit(scale * samples[train], row[UNITS][train]), scale * samples[test])
+        np.testing.assert_allclose(ours, theirs, atol=0.03 * np.abs(theirs).max())

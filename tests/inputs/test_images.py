@@ -123,7 +123,7 @@ def test_numbered_files_come_in_natural_order(volume, save_image, tmp_path):
 def test_unusable_voxels_are_dropped_and_counted(rng):
     values, notes = rng.normal(size=(5, 30)), []
     values[2, 0], values[:, 1:3] = np.nan, 4
-    np.testing.assert_array_equal(usable_values(values, "abcde", notes), values[:, 3:])
+    np.testing.assert_array_equal(usable_values(values, "abcde", notes)[0], values[:, 3:])
     assert [note[:16] for note in notes] == ["Left out 1 of 30", "Left out 2 of 29"]
 
 

@@ -70,3 +70,16 @@ def test_ambiguous_designs_are_refused(listed, rng):
         pilot(a, b[:4], paired=True)
     with pytest.raises(InputError, match="2 subjects"):
         pilot(a[:2])
+
+
+def test_columns_that_would_be_misread_are_refused(listed, rng):
+    _, table = listed
+    with pytest.raises(InputError, match="--column condition=task"):
+        pilot(table.rename(columns={"condition": "task"}))
+    with pytest.raises(InputError, match="cannot be paired"):
+        pilot(table.drop(columns="subject"), compare=["x", "y"], paired=True)
+    with pytest.raises(InputError, match="analysed as a feature"):
+        pilot(pd.DataFrame({"subject": range(9), "score": rng.normal(size=9)}))
+    assert (
+        pilot(table.rename(columns={"subject": "patient"}).assign(id=range(18)), compare=["x", "y"]).design == "paired"
+    )

@@ -15,8 +15,16 @@ def examples():
     maps, people = rng.normal(size=(63, 8, 8)), pd.DataFrame({"age": rng.uniform(20, 80, 63)})
     maps[61, 2:5, 2:5] += 6
     model = nisure.fit_normative(maps[:60], people[:60], rng=0)
+    series, runs = rng.normal(size=(48, 5)), np.repeat(range(6), 8)
+    sizes = {"n_permutations": 100, "n_distributions": 10, "distribution_size": 50}
     return {
-        "decoding": nisure.decode(rng.normal(size=(48, 5)), labels, runs=np.repeat(range(6), 8), rng=0),
+        "normality-test": nisure.normality_test(rng.binomial(40, 0.5, 100), rng=0),
+        "normality-audit": nisure.audit_normality(
+            series, labels, runs=runs, classifier=["ridge", "gnb"], rng=0, **sizes
+        ),
+        "decoding": nisure.decode(
+            series, labels, runs=runs, atlas=[1, 1, 2, 2, 2], atlas_labels=[MARKUP, FORMULA], rng=0
+        ),
         "power": nisure.power_analysis(rng.normal(0.8, 1, (20, 4)), sizes=[10, 20, 40], rng=0),
         "normative-model": model,
         "findings": model.detect(maps[[61, 62, 0]], people.iloc[[61, 62, 0]], subjects=[MARKUP, FORMULA, "007"]),

@@ -17,7 +17,7 @@ def results():
     return examples()
 
 
-@pytest.fixture(params=[kind for kind in KINDS if kind != "demo"])
+@pytest.fixture(params=[kind for kind in KINDS if kind not in ("demo", "normality-reproduction")])
 def result(request, results):
     return results[request.param]
 

@@ -1,14 +1,16 @@
 """People's maps with their covariates and IDs."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nisure.inputs.files import is_path
 from nisure.inputs.images import Stack, open_maps, open_stack
+from nisure.inputs.joining import join_to_rows
 from nisure.inputs.roles import subject_key
 from nisure.inputs.samples import fingerprint
 from nisure.inputs.tables import Categories, Table, is_image_table, is_table, read_table, table_of
@@ -34,7 +36,7 @@ class Cohort:
         return hashes * [1, self.has_ids]
 
 
-def read_cohort(maps: Any, covariates: Any, subjects: Any) -> Cohort:
+def read_cohort(maps: Any, covariates: Any, subjects: Any, notes: list[str]) -> Cohort:
     """`maps` is a table and `covariates` names its columns, or `maps` is images and `covariates` a table."""
     if is_image_table(maps):
         if is_table(covariates) or not all(isinstance(name, str) for name in _names(covariates)):
@@ -49,13 +51,14 @@ def read_cohort(maps: Any, covariates: Any, subjects: Any) -> Cohort:
         roles = [table.index(role) for role in ("subject", "image") if table.has(role)]
         names = [name for index, name in enumerate(table.header) if index not in roles]
         stack = open_maps(maps, len(table), table.name)
+        stack = join_to_rows(stack, table, notes) if subjects is None else stack
 
     if subjects is not None:
         people = table_of("subjects", {"maps": range(len(stack)), "subject": subjects}).categories("subject")
     elif table.has("subject"):
         people = table.categories("subject")
     else:
-        labels = stack.sample_names if is_image_table(maps) else []
+        labels = stack.sample_names if all(Path(source.name).is_file() for source in stack.sources) else []
         labels = labels if len(set(labels)) == len(stack) else [str(row + 1) for row in range(len(stack))]
         people = Categories(np.arange(len(stack)), tuple(labels))
     return Cohort(stack, table, tuple(names), people, subjects is not None or table.has("subject"))
@@ -66,13 +69,16 @@ def _names(covariates: str | Iterable[str] | None) -> list[str]:
 
 
 def _covariate_table(covariates: Any) -> Table:
-    if hasattr(covariates, "to_frame"):  # a Series
-        covariates = covariates.to_frame()
+    if hasattr(covariates, "to_frame"):  # a Series with a name is a column; otherwise it is one person's row
+        covariates = covariates.to_frame() if isinstance(covariates.name, str) else dict(covariates)
+    if isinstance(covariates, Mapping):
+        covariates = {name: [value] if np.ndim(value) == 0 else value for name, value in covariates.items()}
     if is_table(covariates) or is_path(covariates):
         return read_table(covariates)
-    if np.ndim(covariates) not in (1, 2) or len(covariates) == 0:
+    values = np.asarray(covariates, object)
+    if values.ndim not in (1, 2) or not values.size or np.ndim(values.flat[0]):
         raise InputError("covariates must be a DataFrame with a row for each map.")
-    columns = np.asarray(covariates).reshape(len(covariates), -1).T
+    columns = values.reshape(len(values), -1).T
     return table_of("the covariates", {f"covariate {index + 1}": column for index, column in enumerate(columns)})
 
 

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nisure.report.style import BLUE, FIGURE_INCHES, VERMILION, panels
-from nisure.runtime.phrases import printable
+from nisure.report.style import BLUE, FIGURE_INCHES, VERMILION, label, panels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,7 +51,7 @@ def draw_strips(figure: "Figure", strips: Mapping[str, np.ndarray]) -> None:
     figure.set_size_inches(FIGURE_INCHES[0], len(strips) * (FIGURE_INCHES[0] * height / width + 0.55))
     for axes, (title, strip) in zip(figure.subplots(len(strips), squeeze=False)[:, 0], strips.items(), strict=True):
         axes.imshow(strip, interpolation="nearest")
-        axes.set_title(printable(title), loc="left", fontsize="medium", parse_math=False)
+        axes.set_title(label(title, 90), loc="left", fontsize="medium")
         axes.set_xticks((np.arange(4) + 0.5) * width / 4, PANEL_TITLES)
         axes.set(yticks=[], frame_on=False)
         axes.tick_params(length=0)

@@ -1,5 +1,6 @@
 """Fitting a normative model to healthy maps."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from nisure.anomaly.model import NormativeModel
 from nisure.anomaly.paper_tests import PaperTests
 from nisure.anomaly.support import Support
 from nisure.inputs.grids import PLANES, Grid
-from nisure.inputs.masks import read_mask
+from nisure.inputs.masks import describe_mask, read_mask
+from nisure.inputs.roles import header_key
 from nisure.inputs.samples import finite_voxels, keep_columns, refuse_copies, varying_voxels
-from nisure.inputs.tables import Table
+from nisure.inputs.tables import Categories, Table
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_between, check_choice, require_extra
 from nisure.runtime.phrases import counted, listed
@@ -24,6 +26,9 @@ FEWEST_FOR_CALIBRATION = 39  # with 20, one model in eight has a true false-posi
 CALIBRATION_SHARE = 0.3
 FEWEST_FOR_TRAINING = 20
 TRAINING_FOR_A_COLUMN = 5
+DIAGNOSIS_COLUMN = re.compile(
+    r".*diagnos[ie]s.*|dx.*|(research|study|clinical|subject)?(groups?|status)|condition|patient(group|status)"
+)
 
 
 def fit_normative(
@@ -82,11 +87,13 @@ def fit_normative(
     runner = Runner.of(rng, n_jobs, progress)
     notes: list[str] = []
 
-    cohort = read_cohort(maps, covariates, subjects)
+    cohort = read_cohort(maps, covariates, subjects, notes)
     _refuse_patients(cohort.table)
     coding = tuple(Covariate.of(cohort.table, name) for name in cohort.covariate_names)
     design = encode(coding, cohort.table)
     training, calibration = _split(cohort, design.shape[1], alpha, runner.rng("split"), notes)
+    if np.linalg.matrix_rank(design[training]) < np.linalg.matrix_rank(design):
+        raise InputError("A covariate varies only among the people set aside for calibration. Add people, or drop it.")
     grid = _working_grid(cohort.stack.grid, plane)
     region = read_mask(roi, cohort.stack.grid, notes, onto=grid)
     values, support = _read_maps(cohort, grid, training, notes)
@@ -114,19 +121,26 @@ def fit_normative(
         roi=region,
         calibration_masses=np.sort(masses),
         paper_tests=PaperTests.fit(healthy, support, region),
-        input_affine=cohort.stack.grid.affine,
+        input_grid=cohort.stack.grid,
         salt=salt,
         signatures=np.setdiff1d(cohort.signatures(values, salt), [0]),
         notes=tuple(notes),
         seed=runner.seed,
-        settings={"detector": detector, "slice": plane, "threshold": threshold, "alpha": alpha},
+        settings={
+            "detector": detector,
+            "roi": describe_mask(roi),
+            "slice": plane,
+            "threshold": threshold,
+            "alpha": alpha,
+        },
     )
 
 
 def _refuse_patients(table: Table) -> None:
-    for name in ("diagnosis", "dx", "group"):
-        if table.has(name) and len(groups := table.categories(name).names) > 1:
-            column = table.header[table.index(name)]
+    for column, cells in zip(table.header, table.columns, strict=True):
+        if not DIAGNOSIS_COLUMN.fullmatch(header_key(column)):
+            continue
+        if len(groups := Categories.of([cells[row] for row in table.kept]).names) > 1:
             raise InputError(
                 f"{table.name} has several values under {column!r} ({listed(groups)}), but the model must learn "
                 f"from healthy people only. Choose them with --where {column}=VALUE, or drop the other rows. "

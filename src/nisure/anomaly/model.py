@@ -17,6 +17,7 @@ from nisure.anomaly.findings import Findings
 from nisure.anomaly.paper_tests import PaperTests
 from nisure.anomaly.regions import find_regions
 from nisure.anomaly.selective.result import PAPER
+from nisure.inputs.grids import Grid
 from nisure.inputs.samples import refuse_copies
 from nisure.report.page import Block, Chart
 from nisure.report.result import Result
@@ -49,7 +50,7 @@ class NormativeModel(Result):
     roi: np.ndarray  # over the support
     calibration_masses: np.ndarray
     paper_tests: PaperTests
-    input_affine: np.ndarray
+    input_grid: Grid
     salt: str
     signatures: np.ndarray
 
@@ -84,7 +85,7 @@ class NormativeModel(Result):
         """
         runner = Runner.of(0 if rng is None else rng, n_jobs, progress)
         support, notes = self.fitted.support, list[str]()
-        cohort = self._read_cohort(maps, covariates, subjects)
+        cohort = self._read_cohort(maps, covariates, subjects, notes)
         design = encode(self.covariates, cohort.table)
         values = cohort.stack.read(support.grid, support.pixels.reshape(support.grid.shape), notes)
         refuse_copies(values, cohort.stack.sample_names)
@@ -124,8 +125,15 @@ class NormativeModel(Result):
             settings={**self.settings, "model_seed": self.seed, "selective": selective},
         )
 
-    def _read_cohort(self, maps: Any, covariates: Any, subjects: Any) -> Cohort:
-        cohort = read_cohort(maps, covariates, subjects)
+    def _read_cohort(self, maps: Any, covariates: Any, subjects: Any, notes: list[str]) -> Cohort:
+        fitted_on = self.input_grid
+        is_one_array = isinstance(maps, np.ndarray) and maps.shape == fitted_on.squeezed_shape
+        cohort = read_cohort(maps[None] if is_one_array else maps, covariates, subjects, notes)
+        if not fitted_on.placed and not cohort.stack.grid.placed and cohort.stack.grid.shape != fitted_on.shape:
+            raise InputError(
+                f"Each map has shape {dimensions(cohort.stack.grid.squeezed_shape)}, but the model was fitted on "
+                f"arrays of {dimensions(fitted_on.squeezed_shape)}. Give the same shape, with people first."
+            )
         if missing := [covariate.name for covariate in self.covariates if not cohort.table.has(covariate.name)]:
             raise InputError(
                 f"The model needs the column {listed(map(repr, missing))}, which {cohort.table.name} does not "
@@ -144,6 +152,7 @@ class NormativeModel(Result):
         objections = [
             np.where(same_map, "this map was used in fitting", ""),
             np.where(same_id, "this ID was used in fitting; if it is someone else, give them another", ""),
+            np.where((np.nan_to_num(values) == 0).all(axis=1), "this map is blank", ""),
             [f"{share:.0%} of the region has no data" if share > MOST_MISSING else "" for share in missing],
             *(covariate.objections(cohort.table) for covariate in self.covariates),
         ]
@@ -211,4 +220,4 @@ class NormativeModel(Result):
     def _images(self) -> Mapping[str, Any]:
         zmap, support = self.fitted.zmap, self.fitted.support
         rows = {"mean": zmap.mean_coefficients[0].astype(np.float32), "sd": zmap.sd}
-        return {name: support.image(row[None], self.input_affine).slicer[..., 0] for name, row in rows.items()}
+        return {name: support.image(row[None], self.input_grid.affine).slicer[..., 0] for name, row in rows.items()}

@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Callable, Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 
 from nisure.cli import anomaly, decoding, power
 from nisure.cli.options import RUNNING, Running
+from nisure.cli.reproduce import reproduce
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import printable
 
@@ -33,15 +34,25 @@ def demo(*, running: Running = RUNNING) -> str:
     return f"\n{index.summary()}\n\nOpen {folder / index.report_name}"
 
 
-COMMANDS: list[Callable[..., str]] = [demo, decoding.decode, power.power, anomaly.normative, anomaly.detect]
+COMMANDS: list[Callable[..., str]] = [
+    demo,
+    decoding.decode,
+    decoding.normality,
+    power.power,
+    anomaly.normative,
+    anomaly.detect,
+]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
+app.command(reproduce)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and print its summary. Anything but success ends in `SystemExit`."""
     try:
         summary = app(arguments)
+    except MissingArgumentError as error:
+        _fail(f"{error} Give files before any option that takes several values.", BAD_INPUT)
     except (InputError, CycloptsError) as error:
         _fail(str(error), BAD_INPUT)
     except (OSError, MemoryError) as error:

@@ -49,7 +49,7 @@ def normative(
     return running.run(
         "normative",
         fit_normative,
-        reading.table(table),
+        reading.table(table, covariates),
         covariates,
         roi=roi,
         slice=slice,
@@ -89,6 +89,4 @@ def detect(
     fitted = load(model)
     if not isinstance(fitted, NormativeModel):
         raise InputError(f"{model} holds a {fitted.kind} result, not a model. Give the folder of `nisure normative`.")
-    if running.out and running.out.expanduser().resolve() == model.expanduser().resolve():
-        raise InputError(f"{model} holds the model, which the findings would replace. Choose another --out.")
     return running.run("detect", fitted.detect, reading.table(table), selective=selective, device=device)

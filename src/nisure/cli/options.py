@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from nisure.inputs.tables import Table
     from nisure.report.result import Result
 
+# What a command stores, where that has another name.
+KINDS = {"decode": "decoding", "normality": "normality-audit", "normative": "normative-model", "detect": "findings"}
 Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 
@@ -31,7 +33,7 @@ class Running:
     def folder(self, command: str) -> Path:
         """The output folder, checked before any work is done."""
         folder = (self.out or Path(f"nisure-{command}")).expanduser()
-        check_destination(folder, self.overwrite)
+        check_destination(folder, KINDS.get(command, command), self.overwrite)
         return folder
 
     def run(self, command: str, analysis: Callable[..., "Result"], *data: Any, **options: Any) -> str:
@@ -50,10 +52,10 @@ class Reading:
     column: Annotated[Words, Parameter(metavar="ROLE=NAME")] = None
     "Say which column has a role, as in subject=PTID. May be repeated."
 
-    def table(self, path: Path) -> "Table":
+    def table(self, path: Path, expected: list[str] | None = None) -> "Table":
         from nisure.inputs.tables import read_table
 
-        return read_table(path, where=self.where or (), columns=self.column or ())
+        return read_table(path, where=self.where or (), columns=self.column or (), expected=expected or ())
 
 
 RUNNING, READING = Running(), Reading()

@@ -1,25 +1,24 @@
 """The permutation test, from data to a result."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nisure.decoding.classifiers import CLASSIFIERS
-from nisure.decoding.design import plan_design
-from nisure.decoding.folds import leave_one_run_out
-from nisure.decoding.preprocess import preprocess, scales_by_run
-from nisure.decoding.relabelling import SCHEMES, relabel
+from nisure.decoding.classifiers import Classifier, choose_classifiers
+from nisure.decoding.classifiers.base import Problem
+from nisure.decoding.options import DataOptions
+from nisure.decoding.plan import Plan, make_plan
+from nisure.decoding.regions import compare_regions, region_columns, standardised
+from nisure.decoding.relabelling import MOST_PERMUTATIONS, SCHEMES
 from nisure.decoding.result import DecodingResult
-from nisure.decoding.scoring import cross_validate
-from nisure.decoding.timeline import read_timeline
-from nisure.inputs.masks import read_mask
-from nisure.inputs.samples import usable_values
+from nisure.decoding.scoring import Scores, cross_validate, with_exact_ties
+from nisure.decoding.splits import split
+from nisure.decoding.study import Study, read_study
+from nisure.inputs.masks import describe_mask
 from nisure.runtime.chunks import RandomState, Runner, library_threads
 from nisure.runtime.errors import check_between, check_choice, check_count
-from nisure.stats.pvalues import rank_pvalue
-
-MOST_PERMUTATIONS = 10_000_000
 
 
 def decode(
@@ -27,12 +26,17 @@ def decode(
     labels: Any = None,
     *,
     runs: Any = None,
-    blocks: Any = None,
+    events: Any = None,
     mask: Any = None,
     classes: Sequence[object] | None = None,
-    classifier: str = "svm",
+    classifier: Any = "svm",
+    penalty: float = 1.0,
+    cv: Any = None,
+    statistic: str = "accuracy",
     scheme: str = "blocks",
     n_permutations: int = 10_000,
+    atlas: Any = None,
+    atlas_labels: Any = None,
     samples: str | None = None,
     detrend: bool | None = None,
     standardize: bool = True,
@@ -41,28 +45,43 @@ def decode(
     rng: RandomState = None,
     n_jobs: int | None = None,
     progress: bool = False,
+    **reading: Any,
 ) -> DecodingResult:
-    """Test whether a classifier tells two classes apart better than chance.
+    """Test whether a classifier tells classes apart better than chance.
 
     Parameters
     ----------
-    data : images, array or table
-        A 4-D image, a list of images, an array with samples first, or a table with an ``image`` column.
-        Include rest volumes: they are used in detrending and in finding blocks.
+    data : images, array, table or data set
+        A 4-D image, an image for each run or sample, an array with samples first, a table with an ``image``
+        column, the runs from `read_bids`, or one subject from nilearn's ``fetch_haxby``. Include rest
+        volumes: they are used in detrending and in finding blocks.
     labels : array-like or table
-        One label for each sample; or a table (a path or a DataFrame) with the columns ``label`` and
-        ``run``, and optionally ``block`` and ``volume``.
-    runs, blocks : array-like, optional
-        Each sample's run and block, in place of the table's. By default a block is a stretch of one label.
+        One label for each sample; or a table (a path or a DataFrame) with the column ``label``, and as
+        needed ``run``, ``block``, ``volume``, ``subject`` and ``site``.
+    runs : array-like, optional
+        Each sample's run. By default, from the table, or one run for each file.
+    events : list, optional
+        In place of labels: for each run a BIDS events table, or a dict from condition to FSL three-column
+        timing; or FSL files named like ``run-01_face.txt``.
     mask : image or array, optional
         The voxels to use. By default, all that vary.
-    classes : pair, optional
-        The two labels to compare, if there are more.
-    classifier : {"svm", "logistic", "ridge", "gnb"}
+    classes : list, optional
+        The labels to tell apart. By default all but rest, baseline and fixation.
+    classifier : str, scikit-learn classifier, or a list of these
+        "svm", "logistic", "smlr", "ridge", "lda", "gnb" or "network". A list is scored by its mean accuracy.
+    penalty : float
+        1 / C; ridge's alpha; or s / (1 - s) for LDA's shrinkage s.
+    cv : int or scikit-learn splitter, optional
+        By default each run is left out in turn. Splitters get the runs, or the subjects, as groups.
+    statistic : {"accuracy", "margin"}
+        What the p-value is for. The class-balanced decision margin is more powerful.
     scheme : {"blocks", "volumes", "test-only"}
         What is relabelled. The last two are those of Al-Rawi et al., and are not valid for time series.
     n_permutations : int
         If there are no more distinct relabellings than this, all are used and the test is exact.
+    atlas : image, optional
+        Test each numbered region, with family-wise correction. `atlas_labels` names them: a list, a dict,
+        or a table with ``index`` and ``name``.
     samples : {"volumes", "estimates"}, optional
         A time series, or one estimate for each trial or run. By default, told from the labels' order.
     detrend : bool, optional
@@ -78,6 +97,26 @@ def decode(
         Workers, as in joblib. The result does not depend on it.
     progress : bool
 
+    Other Parameters
+    ----------------
+    blocks, subjects, sites : array-like
+        For each sample, in place of the table's. By default a block is a stretch of one label.
+    shift : int
+        Move a table's labels this many volumes later.
+    lag : float or "hrf"
+        Seconds from an event to the volumes that it labels (5 by default), or convolution.
+    t_r : float
+        The repetition time in seconds. By default from the sidecar, or else the header.
+    condition_column : str
+        The events' column of conditions, if not ``trial_type``.
+    estimates : {"trial", "run"}
+        Classify GLM estimates made from the events. "trial" is the default if responses overlap.
+    confounds : list
+        A table or array for each run; or, for fMRIPrep's files, some of "motion", "high_pass", "wm_csf",
+        "global_signal" and "scrub", or "none". For `read_bids` the default is the first two.
+    realign : bool
+        Align every volume rigidly to the first.
+
     Examples
     --------
     >>> import numpy as np, nisure
@@ -88,62 +127,119 @@ def decode(
     >>> result.exact, result.pvalue == 1 / 128
     (True, True)
     """
-    classifier = check_choice("classifier", classifier, CLASSIFIERS)
+    classifiers = choose_classifiers(classifier, penalty)
+    statistic = check_choice("statistic", statistic, ("accuracy", "margin"))
     scheme = check_choice("scheme", scheme, SCHEMES)
     n_permutations = check_count("n_permutations", n_permutations, 1, MOST_PERMUTATIONS)
     alpha = check_between("alpha", alpha, 1e-6, 0.5)
-    runner = Runner.of(rng, n_jobs, progress)
-    notes: list[str] = []
+    options = DataOptions(
+        runs=runs,
+        events=events,
+        mask=mask,
+        classes=classes,
+        samples=samples,
+        detrend=detrend,
+        standardize=standardize,
+        **reading,
+    )
+    runner, notes = Runner.of(rng, n_jobs, progress), list[str]()
 
-    stack, timeline = read_timeline(data, labels, {"run": runs, "block": blocks}, notes)
-    design = plan_design(timeline, classes, samples, notes)
-    relabellings = relabel(design, scheme, n_permutations, runner.rng("relabellings"))
-    values = stack.read(stack.grid, read_mask(mask, stack.grid, notes), notes)
-    values = usable_values(values, stack.sample_names, notes)
+    study = read_study(data, labels, options, runner, notes)
+    columns = {"": slice(None)} if atlas is None else region_columns(atlas, atlas_labels, study, notes)
+    design, splits = study.design, split(study.design, cv, runner.rng("folds"))
+    symmetric = all(each.symmetric for each in classifiers)
+    plan = make_plan(design, splits, scheme, n_permutations, runner.rng("relabellings"), symmetric=symmetric)
 
-    detrend = design.is_time_series if detrend is None else detrend
-    folds = leave_one_run_out(design.runs, relabellings.units)
-    with library_threads(1):
-        features = preprocess(values, timeline, design, detrend=detrend, standardize=standardize)
-        solver = CLASSIFIERS[classifier].prepare(features, folds)
-    scores = cross_validate(solver, folds, relabellings, runner)
+    by_region = {
+        name: score_classifiers(
+            replace(study, features=study.features[:, chosen]), classifiers, plan, runner, margins=statistic == "margin"
+        )
+        for name, chosen in columns.items()
+    }
+    accuracies, statistics = (np.array(each) for each in zip(*map(_pooled, by_region.values()), strict=True))
+    regions, best = compare_regions(columns, accuracies[:, 0], statistics, plan) if atlas is not None else (None, 0)
+    pvalue = float(plan.pvalue(statistics[0, 0], statistics[0]) if regions is None else regions["pvalue"][best])
+    withheld = study.withholds_pvalue(allow_fixed_order, notes)
+    if withheld and regions is not None:
+        regions[["pvalue", "uncorrected_pvalue"]] = np.nan
 
-    accuracy, null = scores.accuracies[0], scores.accuracies[0 if relabellings.exact else 1 :]
-    pvalue = float(rank_pvalue(accuracy, null, includes_observed=relabellings.exact))
-    if design.has_fixed_order and allow_fixed_order:
-        notes.append("Every run has the same block order, so a drift that the runs share would pass for an effect.")
+    region, scores = list(by_region.items())[best]
+    tested = np.concatenate([fold.test.rows for fold in plan.folds])
+    predictions = np.array([each.predictions for each in scores])
     return DecodingResult(
-        accuracy=float(accuracy),
-        pvalue=None if design.has_fixed_order and not allow_fixed_order else pvalue,
-        exact=relabellings.exact,
-        valid=scheme == "blocks" or (scheme == "volumes" and design.unit != "block"),
-        smallest_pvalue=relabellings.smallest_pvalue,
-        alpha=alpha,
-        n_permutations=len(null),
-        n_correct=int(np.sum(scores.predictions == design.labels)),
-        n_samples=len(features),
-        n_features=features.shape[1],
-        classes=design.classes,
-        classifier=classifier,
-        scheme=scheme,
-        unit="volume" if scheme != "blocks" and design.unit == "block" else design.unit,
-        null_distribution=null,
-        labels=design.labels,
-        predictions=scores.predictions,
-        runs=design.runs,
-        run_names=design.run_names,
+        accuracy=float(accuracies[best, 0]),
+        pvalue=None if withheld else pvalue,
+        margin=float(statistics[best, 0]) if statistic == "margin" else None,
+        null_distribution=plan.null(statistics[best]),
+        n_correct=(predictions == design.labels[tested]).sum().item() // len(scores),
+        n_features=study.features[:1, columns[region]].size,
+        classifier=", ".join(each.name for each in classifiers),
+        classifier_accuracies={
+            each.name: float(score.accuracies[0]) for each, score in zip(classifiers, scores, strict=True)
+        },
+        statistic=statistic,
+        region=region or None,
+        regions=regions,
+        labels=design.labels[tested],
+        predictions=predictions,
+        folds=np.repeat(range(len(plan.folds)), [len(fold.test.rows) for fold in plan.folds]),
+        fold_names=splits.names,
+        held_out=splits.held_out,
+        motion=study.motion,
+        **describe_test(study, splits.description, plan, classifiers, scheme, alpha),
         notes=tuple(notes),
         seed=runner.seed,
-        settings={
-            "data": stack.name,
-            "classifier": classifier,
-            "scheme": scheme,
-            "n_permutations": n_permutations,
-            "samples": "volumes" if design.is_time_series else "estimates",
-            "detrend": bool(detrend),
-            "standardize": ("within runs" if scales_by_run(timeline, design) else "across runs")
-            if standardize
-            else False,
-            "allow_fixed_order": bool(allow_fixed_order),
-        },
+        settings=study.settings
+        | {"atlas": describe_mask(atlas), "penalty": float(penalty), "scheme": scheme, "n_permutations": n_permutations}
+        | {"allow_fixed_order": bool(allow_fixed_order)},
+    )
+
+
+def score_classifiers(
+    study: Study,
+    classifiers: list[Classifier],
+    plan: Plan,
+    runner: Runner,
+    *,
+    margins: bool = False,
+    by_fold: bool = False,
+) -> list[Scores]:
+    problem = Problem(study.features, plan.folds, study.design.classes, study.design.groups, runner.seed, margins)
+    scores = []
+    for classifier in classifiers:
+        with library_threads(1):
+            solver = classifier.prepare(problem)
+        scores.append(cross_validate(solver, plan, runner, margins=margins, by_fold=by_fold))
+    return scores
+
+
+def describe_test(
+    study: Study, validation: str, plan: Plan, classifiers: list[Classifier], scheme: str, alpha: float
+) -> dict[str, Any]:
+    """The fields of `PermutationResult` that do not depend on the outcome."""
+    return {
+        "exact": plan.relabellings.exact,
+        "valid": plan.valid,
+        "smallest_pvalue": plan.relabellings.smallest_pvalue,
+        "alpha": alpha,
+        "n_permutations": len(plan.null(plan.relabellings.labels)),
+        "n_samples": len(study.features),
+        "classes": study.design.classes,
+        "descriptions": tuple(dict.fromkeys(each.description for each in classifiers)),
+        "validation": validation,
+        "scheme": scheme,
+        "unit": plan.unit,
+        "stratum": study.design.stratum,
+        "signature": study.signature,
+    }
+
+
+def _pooled(scores: list[Scores]) -> tuple[np.ndarray, np.ndarray]:
+    """The group's accuracy and test statistic under each labelling. Margins have no common scale until given one."""
+    accuracies = with_exact_ties(np.mean([each.accuracies for each in scores], axis=0))
+    margins = [each.margins for each in scores if each.margins is not None]
+    if not margins:
+        return accuracies, accuracies
+    return accuracies, with_exact_ties(
+        margins[0] if len(margins) == 1 else standardised(np.array(margins)).mean(axis=0)
     )

@@ -6,121 +6,143 @@ from dataclasses import dataclass
 import numpy as np
 
 from nisure.decoding.timeline import Timeline
+from nisure.inputs.files import natural_key
+from nisure.inputs.tables import Categories
 from nisure.runtime.errors import InputError, check_choice
 from nisure.runtime.phrases import counted, listed
 
 BASELINE_LABELS = ("rest", "baseline", "fixation")
-MOST_SAMPLES = 20_000
+MOST_SAMPLES, MOST_CLASSES = 20_000, 100
 
 
 @dataclass(frozen=True)
 class Design:
-    """The analysed samples, by run and time. `labels`, `runs` and `units` are codes from 0."""
+    """The analysed samples, by run and time. The arrays but `rows` hold a code from 0 for each."""
 
     classes: tuple[str, ...]
     rows: np.ndarray
     labels: np.ndarray
-    runs: np.ndarray
-    run_names: tuple[str, ...]
-    units: np.ndarray
-    unit: str  # "block", "sample" or "run"
+    units: np.ndarray  # relabelled as one
+    strata: np.ndarray  # units swap labels within these
+    groups: np.ndarray  # held out as one
+    group_names: tuple[str, ...]
+    unit: str  # "block", "trial", "sample", "run" or "subject"
+    stratum: str  # "run", "subject", "site", or "" if there is one
+    group: str  # "run" or "subject"
     is_time_series: bool
 
     @property
     def has_fixed_order(self) -> bool:
-        """Whether the runs of a time series all show their blocks in one order (a run may stop early)."""
-        if self.unit != "block":
+        if self.unit not in ("block", "trial"):
             return False
         _, starts = np.unique(self.units, return_index=True)
-        labels, runs = self.labels[starts], self.runs[starts]
-        orders = [labels[runs == run] for run in range(len(self.run_names))]
-        orders = [order for order in orders if np.ptp(order) > 0]
-        longest = max(orders, key=len)
-        return all(np.array_equal(order, longest[: len(order)]) for order in orders)
+        return is_fixed_order(np.split(self.labels[starts], np.flatnonzero(np.diff(self.strata[starts])) + 1))
 
 
-def plan_design(timeline: Timeline, classes: Sequence[object] | None, samples: str | None, notes: list[str]) -> Design:
-    chosen = _choose_classes(timeline, classes, notes)
+def is_fixed_order(runs: Sequence[np.ndarray]) -> bool:
+    """Whether the runs that hold several classes all show them in one order (a run may stop early)."""
+    orders = [order for order in runs if len(set(order)) > 1]
+    longest = max(orders, key=len, default=None)
+    return longest is not None and all(np.array_equal(order, longest[: len(order)]) for order in orders)
+
+
+def plan_design(timeline: Timeline, chosen: list[int], samples: str | None, notes: list[str]) -> Design:
     names = tuple(timeline.labels.names[code] for code in chosen)
     is_time_series = _is_time_series(timeline, samples, notes)
 
     rows = timeline.order
-    units = _blocks(timeline, rows) if is_time_series else np.arange(len(rows))
+    blocks = _blocks(timeline, rows) if is_time_series else np.arange(len(rows))
     class_of = np.full(len(timeline.labels.names) + 1, -1)
     class_of[chosen] = range(len(chosen))
     labels = class_of[timeline.labels.codes[rows]]
     analysed = (labels >= 0) & timeline.selected[rows]
-    rows, labels, units = rows[analysed], labels[analysed], _codes(units[analysed])
-    run_codes, runs = np.unique(timeline.runs.codes[rows], return_inverse=True)
-    _check_runs(labels, runs, names)
+    rows, labels, blocks = rows[analysed], labels[analysed], _codes(blocks[analysed])
+    holders, group = (timeline.subjects, "subject") if timeline.subjects else (timeline.runs, "run")
+    group_codes, groups = np.unique(holders.codes[rows], return_inverse=True)
+    _check_spread(labels, groups, names, group)
 
-    unit = "block" if is_time_series else "sample"
-    if _is_constant_within(labels, runs):
-        unit, units = "run", runs
-        notes.append("Each run holds one class, so whole runs were relabelled.")
-    elif not _is_constant_within(labels, units):
+    runs = _codes(timeline.runs.codes[rows])
+    if _is_constant_within(labels, groups):
+        unit, units, (stratum, strata) = group, groups, _sites(timeline, rows, groups, group)
+    elif _is_constant_within(labels, runs):
+        unit, units, stratum, strata = "run", runs, group, groups
+    elif _is_constant_within(labels, blocks):
+        unit, units, stratum, strata = timeline.block_name if is_time_series else "sample", blocks, "run", runs
+    else:
         raise InputError(
             "A block holds more than one of the classes. A block is a stretch of one class: "
             "correct the block column, or remove it to have blocks found from the labels."
         )
+    if unit in ("run", "subject"):
+        notes.append(
+            f"Each {unit} has one class, so whole {unit}s were relabelled{f' within each {stratum}' * bool(stratum)}."
+        )
     kept = _trim_long_blocks(labels, units, names, notes) if is_time_series else np.ones(len(rows), bool)
     if kept.sum() > MOST_SAMPLES:
         raise InputError(f"{kept.sum():,} samples are past the limit of {MOST_SAMPLES:,}. Average within blocks.")
-    run_names = tuple(timeline.runs.names[code] for code in run_codes)
-    return Design(names, rows[kept], labels[kept], runs[kept], run_names, units[kept], unit, is_time_series)
+    group_names = tuple(holders.names[code] for code in group_codes)
+    rows, labels, units, strata, groups = (column[kept] for column in (rows, labels, units, strata, groups))
+    return Design(names, rows, labels, units, strata, groups, group_names, unit, stratum, group, is_time_series)
 
 
-def _choose_classes(timeline: Timeline, classes: Sequence[object] | None, notes: list[str]) -> list[int]:
-    labels = timeline.labels
+def choose_classes(labels: Categories, classes: Sequence[object] | None, notes: list[str]) -> list[int]:
+    """Codes of the classes. Two keep the order given; more are sorted, as scikit-learn breaks ties."""
     if classes is not None:
-        return labels.choose(classes, "class")
-    present = [code for code in np.unique(labels.codes[timeline.selected]) if code >= 0]
-    tasks = [code for code in present if labels.names[code].casefold() not in BASELINE_LABELS]
-    if len(tasks) == 2 < len(present):
-        notes.append(
-            f"Took {listed(labels.names[code] for code in present if code not in tasks)} as baseline, not a class."
-        )
-        present = tasks
-    if len(present) != 2:
+        chosen = labels.choose(classes, "class", only_two=False)
+    else:
+        chosen = [int(code) for code in np.unique(labels.codes) if code >= 0]
+        baseline = [code for code in chosen if labels.names[code].casefold() in BASELINE_LABELS]
+        if baseline and len(chosen) - len(baseline) >= 2:
+            notes.append(f"Took {listed(labels.names[code] for code in baseline)} as baseline, not a class.")
+            chosen = [code for code in chosen if code not in baseline]
+    if not 2 <= len(chosen) <= MOST_CLASSES:
         raise InputError(
-            f"The labels hold {counted(len(present), 'class', 'classes')} "
-            f"({listed((labels.names[code] for code in present), 20)}), but the test takes two. "
-            "Choose them with --classes A B (classes= in Python)."
+            f"The labels hold {counted(len(chosen), 'class', 'classes')} "
+            f"({listed(labels.names[code] for code in chosen)}), but the test takes from 2 to {MOST_CLASSES}. Check "
+            "the column, or choose some with --classes."
         )
-    return sorted(present, key=lambda code: labels.names[code].casefold())
+    keeps_order = classes is not None and len(chosen) == 2
+    return chosen if keeps_order else sorted(chosen, key=lambda code: natural_key(labels.names[code]))
 
 
-def _is_time_series(timeline: Timeline, samples: str | None, notes: list[str]) -> bool:
-    if samples is not None:
-        return check_choice("samples", samples, ("volumes", "estimates")) == "volumes"
-    if timeline.is_timed:
-        notes.append("Samples were taken as volumes of a time series, since blocks or volume numbers are given.")
-        return True
-    if _labels_cluster(timeline):
-        notes.append(
-            "Samples were taken as volumes of a time series, since equal labels follow each other. "
-            "If each is one estimate of a trial or run, set samples to 'estimates'."
-        )
-        return True
-    notes.append(
-        "Samples were taken as separate estimates, since equal labels do not follow each other. "
-        "If they are volumes of a time series, set samples to 'volumes'."
-    )
-    return False
-
-
-def _labels_cluster(timeline: Timeline) -> bool:
+def follow_each_other(runs: Sequence[np.ndarray]) -> bool:
     """Whether neighbours share a label over 2 sd more often than in a random order within runs."""
     excess = variance = 0.0
-    order = timeline.order
-    for labels in np.split(timeline.labels.codes[order], np.flatnonzero(np.diff(timeline.runs.codes[order])) + 1):
+    for labels in runs:
         n, counts = len(labels), np.bincount(labels + 1).astype(float)
         if n > 1:
             # Moments of the number of equal neighbours, from Barton and David's multiple runs.
             pairs, triples = (counts * (counts - 1)).sum(), (counts * (counts - 1) * (counts - 2)).sum()
             excess += (labels[1:] == labels[:-1]).sum() - pairs / n
             variance += (pairs * (n - 3) + pairs**2 / n - 2 * triples) / (n * (n - 1))
-    return excess > 2 * np.sqrt(max(variance, 0)) + 1e-6
+    return bool(excess > 2 * np.sqrt(max(variance, 0)) + 1e-6)
+
+
+def _is_time_series(timeline: Timeline, samples: str | None, notes: list[str]) -> bool:
+    if samples is not None:
+        return check_choice("samples", samples, ("volumes", "estimates")) == "volumes"
+    if timeline.is_timed:
+        notes.append("Samples were taken as volumes of a time series, since blocks or times are given.")
+        return True
+    if follow_each_other([timeline.labels.codes[rows] for rows in timeline.run_rows]):
+        notes.append(
+            "Samples were taken as volumes of a time series, since equal labels follow each other. "
+            "If each is one estimate of a trial or run, set samples to 'estimates'."
+        )
+        return True
+    notes.append(
+        "Samples were taken as separate estimates, since equal labels do not come in blocks. "
+        "If they are volumes of a time series, set samples to 'volumes'."
+    )
+    return False
+
+
+def _sites(timeline: Timeline, rows: np.ndarray, groups: np.ndarray, group: str) -> tuple[str, np.ndarray]:
+    if timeline.sites is None:
+        return "", np.zeros(len(rows), int)
+    if not _is_constant_within(timeline.sites.codes[rows], groups):
+        raise InputError(f"A {group} has samples from several sites. Give each one site, or leave out the sites.")
+    return "site", _codes(timeline.sites.codes[rows])
 
 
 def _blocks(timeline: Timeline, order: np.ndarray) -> np.ndarray:
@@ -143,11 +165,11 @@ def _is_constant_within(labels: np.ndarray, groups: np.ndarray) -> bool:
     return np.array_equal(labels, labels[first][groups])
 
 
-def _check_runs(labels: np.ndarray, runs: np.ndarray, names: Sequence[str]) -> None:
+def _check_spread(labels: np.ndarray, groups: np.ndarray, names: Sequence[str], group: str) -> None:
     for code, name in enumerate(names):
-        if (count := len(np.unique(runs[labels == code]))) < 2:
+        if (count := len(np.unique(groups[labels == code]))) < 2:
             raise InputError(
-                f"Class {name!r} occurs in {counted(count, 'run')}. Each run is held out in turn, "
+                f"Class {name!r} occurs in {counted(count, group)}. Each {group} is held out in turn, "
                 "so every class must occur in at least two."
             )
 

@@ -33,9 +33,10 @@ class Fold:
     train: Part
     test: Part
 
+    @classmethod
+    def of(cls, train: np.ndarray, test: np.ndarray, unit_of: np.ndarray) -> "Fold":
+        return cls(Part.of(train, unit_of), Part.of(test, unit_of))
 
-def leave_one_run_out(runs: np.ndarray, units: np.ndarray) -> list[Fold]:
-    return [
-        Fold(Part.of(np.flatnonzero(runs != run), units), Part.of(np.flatnonzero(runs == run), units))
-        for run in np.unique(runs)
-    ]
+    @property
+    def rows(self) -> np.ndarray:
+        return np.r_[self.train.rows, self.test.rows]

@@ -2,142 +2,174 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
-from nisure.decoding.classifiers import CLASSIFIERS
-from nisure.decoding.figures import draw_null
-from nisure.report.page import Block, Chart, Columns
-from nisure.report.result import Result
-from nisure.runtime.phrases import counted, pvalue_text
-from nisure.stats.pvalues import cases_to_reach
+from nisure.decoding.figures import draw_motion, draw_null, draw_predictions
+from nisure.decoding.permutation_result import PermutationResult, describe_preparation
+from nisure.report.page import Block, Chart, Columns, Tabular, Text
+from nisure.runtime.phrases import counted, listed, pvalue_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+MOTION_COLUMNS = ("trans_x_mm", "trans_y_mm", "trans_z_mm", "rot_x_degrees", "rot_y_degrees", "rot_z_degrees")
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class DecodingResult(Result):
-    """What `decode` returns.
+class DecodingResult(PermutationResult):
+    """What `decode` returns. With an atlas, it describes the strongest region, and `regions` has them all.
 
     Attributes
     ----------
     accuracy : float
         Balanced accuracy: the mean of each class's recall, pooled over folds.
     pvalue : float or None
-        None for a time series with the same block order in every run.
+        Family-wise, with an atlas. None for a time series with the same block order in every run.
     null_distribution : ndarray
-        The accuracy of each relabelling. If `exact`, these are all there are, the true one first.
+        The test statistic (`accuracy`, or `margin`) under each relabelling. If `exact`, these are all there
+        are, the true one first.
     valid : bool
         False if the scheme is known to give too many false positives on these samples.
     smallest_pvalue : float
         The least that these relabellings could give.
-    unit : str
-        What was relabelled as one.
-    labels, predictions, runs : ndarray
-        For each analysed sample, as positions in `classes` and `run_names`.
+    unit, stratum : str
+        What was relabelled as one, and within what.
+    labels, folds : ndarray
+        For each test of a sample, as positions in `classes` and `fold_names`.
+    predictions : ndarray
+        A row like `labels` for each classifier.
+    regions : DataFrame or None
+        ``region``, ``n_voxels``, ``accuracy``, the family-wise ``pvalue`` and ``uncorrected_pvalue``.
     """
 
     kind = "decoding"
     title = "Is the classifier above chance?"
-    references = (
-        "Al-Rawi et al. (2017). Permutations of functional magnetic resonance imaging classification "
-        "may not be normally distributed. Statistical Methods in Medical Research 26, 2567-2585.",
-    )
 
     accuracy: float
-    pvalue: float | None
-    exact: bool
-    valid: bool
-    smallest_pvalue: float
-    alpha: float
-    n_permutations: int
-    n_correct: int
-    n_samples: int
-    n_features: int
-    classes: tuple[str, ...]
-    classifier: str
-    scheme: str
-    unit: str
+    margin: float | None
+    statistic: str
     null_distribution: np.ndarray
+    n_correct: int
+    classifier_accuracies: dict[str, float]
+    region: str | None
+    regions: pd.DataFrame | None
     labels: np.ndarray
     predictions: np.ndarray
-    runs: np.ndarray
-    run_names: tuple[str, ...]
+    folds: np.ndarray
+    fold_names: tuple[str, ...]
+    held_out: str
+    motion: np.ndarray | None
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """Counts of each true class (rows) by prediction (columns), summed over classifiers."""
+        k = len(self.classes)
+        counts = np.bincount((self.labels * k + self.predictions).ravel(), minlength=k * k).reshape(k, k)
+        return pd.DataFrame(counts, index=self.classes, columns=self.classes)
+
+    @property
+    def fold_accuracies(self) -> np.ndarray:
+        """The balanced accuracy of each fold, over the classes that it tests."""
+        shape = (len(self.fold_names), len(self.classes))
+        cells = np.ravel_multi_index((self.folds, self.labels), shape)
+        hits = np.bincount(cells, (self.predictions == self.labels).mean(axis=0), shape[0] * shape[1]).reshape(shape)
+        totals = np.bincount(cells, minlength=hits.size).reshape(shape)
+        return (hits / np.maximum(totals, 1)).sum(axis=1) / np.count_nonzero(totals, axis=1)
 
     @property
     def verdict(self) -> str:
-        score = f"{' against '.join(self.classes)} is decoded with {self.accuracy:.1%} balanced accuracy"
-        if self.pvalue is None:
-            return (
-                f"No p-value: {score}, but every run has the same block order, so class cannot be told from "
-                "position in the run. If the samples are separate estimates, set samples to 'estimates'; "
-                "to accept that drift could explain the result, set allow_fixed_order."
-            )
-        evidence = f"p = {pvalue_text(self.pvalue)}"
-        if not self.valid:
-            return (
-                f"No verdict: {score} and the {self.scheme!r} scheme gives {evidence}, but that scheme is "
-                "not valid here: it gives too many false positives. Use the default scheme."
-            )
-        if self.smallest_pvalue > self.alpha:
-            needed = cases_to_reach(self.alpha)
-            cause = (
-                f"this design is too small: its {counted(self.n_permutations, 'distinct labelling')} cannot reach "
-                f"alpha = {self.alpha:g}. That takes {needed:,}, as from {(needed - 1).bit_length() + 1} runs "
-                "with one block of each class"
-                if self.exact
-                else f"{counted(self.n_permutations, 'permutation')} cannot reach alpha = {self.alpha:g}. "
-                f"Use at least {needed - 1:,}"
-            )
-            return f"No verdict: {score} ({evidence}), but {cause}."
+        place = f" in {self.region}" if self.region else ""
+        chance = f", where chance is {self.chance:.1%}" * (len(self.classes) > 2)
+        score = f"{self._task} is decoded{place} with {self.accuracy:.1%} balanced accuracy{chance}"
+        if (obstacle := self._obstacle(score)) or self.pvalue is None:
+            return str(obstacle)
+        evidence = f"p = {pvalue_text(self.pvalue)}" + " for the decision margin" * (self.statistic == "margin")
+        if self.regions is not None:
+            found = int((self.regions["pvalue"] <= self.alpha).sum())
+            evidence += f", corrected for {counted(len(self.regions), 'region')}, of which {found} passed"
         if self.pvalue <= self.alpha:
             return f"Above chance: {score} ({evidence})."
         return f"Not shown to be above chance: {score} ({evidence}, alpha = {self.alpha:g})."
 
     @property
     def methods(self) -> str:
-        steps = ["linearly detrended in each run"] if self.settings["detrend"] else []
-        steps += [f"z-scored {self.settings['standardize']}"] if self.settings["standardize"] else []
-        preprocessing = f"Each voxel was {' and '.join(steps)}. " if steps else ""
-        moved = "whole runs" if self.unit == "run" else f"{self.unit}s within runs"
-        count = f"all {self.n_permutations:,} distinct" if self.exact else f"{self.n_permutations:,} random"
-        refit = "in the test run only" if self.scheme == "test-only" else "refitting the classifier each time"
+        several = len(self.classifier_accuracies) > 1
+        tools = f"{len(self.classifier_accuracies)} classifiers, whose scores were averaged: " * several + listed(
+            self.descriptions, 20
+        )
+        source = counted(self.n_features, "voxel") if self.regions is None else f"each of {len(self.regions)} regions"
+        measure = "Balanced accuracy" if self.margin is None else "The class-balanced mean decision margin"
+        refit = "in the test samples only" if self.scheme == "test-only" else "refitting each time"
+        correction = " Family-wise error over regions was controlled by the largest standardised statistic."
         return (
-            f"{preprocessing}We classified {' against '.join(self.classes)} from {counted(self.n_features, 'voxel')} "
-            f"({self.n_samples:,} samples) with {CLASSIFIERS[self.classifier].description}, leaving out each of "
-            f"{len(self.run_names)} runs in turn. Balanced accuracy was compared with its distribution over "
-            f"{count} relabellings of {moved}, {refit}."
+            f"{describe_preparation(self.settings)}We decoded {self._task} from {source} ({self.n_samples:,} samples) "
+            f"with {tools}, {self.validation}. {measure} was compared with its distribution over "
+            f"{self._relabellings}, {refit}.{correction * (self.regions is not None)}"
         )
 
     def _facts(self) -> Mapping[str, str]:
-        drawn = "all there are" if self.exact else "at random"
+        each = {name: f"{accuracy:.1%}" for name, accuracy in self.classifier_accuracies.items()}
+        detail = (
+            f"{self.n_correct}/{len(self.labels)} correct"
+            if len(each) == 1
+            else listed(map(" ".join, each.items()), 20)
+        )
         return {
-            "Balanced accuracy": f"{self.accuracy:.1%} ({self.n_correct}/{self.n_samples} correct)",
+            "Balanced accuracy": f"{self.accuracy:.1%} ({detail})",
+            **({} if self.margin is None else {"Margin": f"{self.margin:.3g}"}),
             "p-value": "none" if self.pvalue is None else pvalue_text(self.pvalue),
-            "Relabellings": f"{self.n_permutations:,}, {drawn}, by {self.unit}",
-            "Smallest possible p": pvalue_text(self.smallest_pvalue),
-            "Null accuracy": f"mean {self.null_distribution.mean():.1%}, sd {self.null_distribution.std():.1%}",
-            "Data": f"{counted(self.n_features, 'voxel')}, {len(self.run_names)} runs",
+            **self._test_facts(),
         }
 
     def _draw(self, figure: "Figure") -> None:
-        draw_null(figure, self.null_distribution, self.accuracy)
+        draw_null(figure, self.null_distribution, self.accuracy if self.margin is None else self.margin, self.statistic)
 
     def _sections(self) -> Mapping[str, Sequence[Block]]:
-        caption = (
-            "Left: accuracy under each relabelling. Right: the same values against a normal law, which would "
-            "put them on the grey line. The p-value counts relabellings and does not assume normality."
+        null = (
+            f"Left: the {self.statistic} under each relabelling. Right: the same values against a normal law, which "
+            "would put them on the grey line. The p-value counts relabellings and does not assume normality."
         )
-        return {"The null distribution": [Chart(self._draw, caption)]}
+        draw = partial(
+            draw_predictions,
+            confusion=self.confusion,
+            accuracies=self.fold_accuracies,
+            names=self.fold_names,
+            held_out=self.held_out,
+        )
+        sections: dict[str, Sequence[Block]] = {}
+        if self.regions is not None:
+            ranked = self.regions.sort_values(["pvalue", "accuracy"], ascending=[True, False])
+            sections["Regions"] = [
+                Tabular(ranked),
+                Text(f"The figures below are for {self.region}, without correction."),
+            ]
+        sections["The null distribution"] = [Chart(self._draw, null)]
+        sections["Predictions"] = [
+            Chart(draw, f"Left: how each class was predicted. Right: each {self.held_out} when it was held out.")
+        ]
+        if self.motion is not None:
+            sections["Head motion"] = [
+                Chart(partial(draw_motion, motion=self.motion), "Each volume against the first.")
+            ]
+        return sections
 
     def _tables(self) -> Mapping[str, Columns]:
-        return {
-            "null_distribution": {"accuracy": self.null_distribution},
+        names = list(self.classifier_accuracies) if len(self.predictions) > 1 else ["prediction"]
+        predicted = {name: np.take(self.classes, row) for name, row in zip(names, self.predictions, strict=True)}
+        tables: dict[str, Columns] = {
+            "null_distribution": {self.statistic: self.null_distribution},
             "predictions": {
-                "run": np.take(self.run_names, self.runs),
+                self.held_out: np.take(self.fold_names, self.folds),
                 "label": np.take(self.classes, self.labels),
-                "prediction": np.take(self.classes, self.predictions),
+                **predicted,
             },
         }
+        if self.regions is not None:
+            tables["regions"] = self.regions
+        if self.motion is not None:
+            tables["motion"] = dict(zip(MOTION_COLUMNS, self.motion.T, strict=True))
+        return tables

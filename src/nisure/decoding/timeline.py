@@ -1,67 +1,106 @@
 """Every sample that was acquired, analysed or not: its label, run, block and time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from nisure.decoding.options import DataOptions
 from nisure.inputs.files import is_path
-from nisure.inputs.images import Stack, open_maps
+from nisure.inputs.images import Stack, open_maps, open_stack
+from nisure.inputs.joining import join_to_rows
 from nisure.inputs.tables import Categories, Table, is_image_table, is_table, read_table, table_of
-from nisure.runtime.errors import InputError
+from nisure.runtime.errors import InputError, check_count
 from nisure.runtime.phrases import listed
+
+ROLES = ("run", "block", "volume", "subject", "site")
 
 
 @dataclass(frozen=True)
 class Timeline:
     labels: Categories
-    runs: Categories
+    runs: Categories  # one subject's run 1 is not another's
     times: np.ndarray  # in volumes
-    blocks: np.ndarray | None
-    selected: np.ndarray  # False where the user left a sample out
-    is_timed: bool  # whether the input itself says that this is a time series
+    selected: np.ndarray  # False where a sample is not to be analysed
+    blocks: np.ndarray | None = None
+    block_name: str = "block"
+    is_timed: bool = False  # whether the input itself says that this is a time series
+    subjects: Categories | None = None  # only if there are several
+    sites: Categories | None = None
 
     @property
     def order(self) -> np.ndarray:
         """The samples by run, then by time."""
         return np.lexsort((self.times, self.runs.codes))
 
+    @property
+    def run_rows(self) -> list[np.ndarray]:
+        return np.split(self.order, np.cumsum(np.bincount(self.runs.codes))[:-1])
 
-def read_timeline(data: Any, labels: Any, columns: dict[str, Any], notes: list[str]) -> tuple[Stack, Timeline]:
-    """Open the data, and describe each sample from a table and from `columns` given apart from it."""
-    if labels is None and not is_image_table(data):
-        raise InputError("Labels are missing. Give one for each sample, or a table with label and run columns.")
-    if labels is None:
+
+def read_timeline(data: Any, labels: Any, options: DataOptions, notes: list[str]) -> tuple[Stack, Timeline]:
+    """Open the data, and describe each sample. With events, the labels are left empty."""
+    stack, table = _open(data, labels, options, notes)
+    whole, has_labels = table.unfiltered(), options.events is None
+    tables = {role: whole for role in ROLES if whole.has(role)}
+    for role, values in {
+        "run": options.runs,
+        "block": options.blocks,
+        "subject": options.subjects,
+        "site": options.sites,
+    }.items():
+        if values is not None:
+            tables[role] = table_of(f"{role}s", {"label": range(len(whole)), role: values})
+
+    subjects = tables["subject"].categories("subject") if "subject" in tables else None
+    subjects = subjects if subjects and len(subjects.names) > 1 else None
+    runs = _runs(tables["run"].categories("run") if "run" in tables else None, subjects, stack, whole, notes)
+    timeline = Timeline(
+        labels=whole.categories("label", allow_missing=True) if has_labels else Categories.of([""] * len(whole)),
+        runs=runs,
+        times=_times(tables["volume"], runs) if "volume" in tables else np.arange(len(whole), dtype=float),
+        selected=np.isin(np.arange(len(whole)), table.kept),
+        blocks=tables["block"].categories("block", allow_missing=True).codes if "block" in tables else None,
+        is_timed="block" in tables or "volume" in tables,
+        subjects=subjects,
+        sites=tables["site"].categories("site") if "site" in tables else None,
+    )
+    return stack, _shifted(timeline, check_count("shift", options.shift, -100, 100))
+
+
+def _open(data: Any, labels: Any, options: DataOptions, notes: list[str]) -> tuple[Stack, Table]:
+    if labels is None and is_image_table(data):
         table = read_table(data)
-        data = table.unfiltered().images()
-    elif is_table(labels) or is_path(labels):
-        table = read_table(labels)
-    else:
-        table = table_of("the list of labels", {"label": labels})
-
-    whole = table.unfiltered()
-    categories = whole.categories("label", allow_missing=True)
-    stack = open_maps(data, len(whole), table.name)
+        return open_maps(table.unfiltered().images(), len(table.lines), table.name), table
+    if labels is None and options.events is None:
+        raise InputError("Labels are missing. Give one for each sample, a table with label and run columns, or events.")
+    if labels is None:
+        stack = open_stack(data)
+        return stack, table_of("the data", {"sample": range(len(stack))})
+    is_listing = is_table(labels) or is_path(labels)
+    table = read_table(labels) if is_listing else table_of("the list of labels", {"label": labels})
+    stack = join_to_rows(open_maps(data, len(table.lines), table.name), table.unfiltered(), notes)
     if len(stack.sources) > 1:
         notes.append(f"Rows were matched to files in this order: {listed(stack.file_names, 12)}.")
-    tables = {role: whole for role in ("run", "block", "volume") if whole.has(role)}
-    for role, values in columns.items():
-        if values is not None:
-            tables[role] = table_of(f"{role}s", {"label": whole.text("label"), role: values})
-
-    runs = tables["run"].categories("run") if "run" in tables else _runs_from_files(stack, whole, notes)
-    times = _times(tables["volume"], runs) if "volume" in tables else np.arange(len(whole), dtype=float)
-    blocks = tables["block"].categories("block", allow_missing=True).codes if "block" in tables else None
-    selected = np.isin(np.arange(len(whole)), table.kept)
-    return stack, Timeline(categories, runs, times, blocks, selected, blocks is not None or "volume" in tables)
+    return stack, table
 
 
-def _runs_from_files(stack: Stack, table: Table, notes: list[str]) -> Categories:
+def _runs(
+    runs: Categories | None, subjects: Categories | None, stack: Stack, table: Table, notes: list[str]
+) -> Categories:
+    if subjects is not None:
+        if runs is None:
+            return subjects
+        return Categories.of(
+            [f"{subjects.names[who]} {runs.names[run]}" for who, run in zip(subjects.codes, runs.codes, strict=True)]
+        )
+    if runs is not None:
+        return runs
     lengths = [source.n_volumes for source in stack.sources]
     if len(lengths) == 1 or min(lengths) == 1:
         raise InputError(
-            f"Runs are missing: {table.name} has no 'run' column (its columns are: {listed(table.header)}). "
-            "Each run is held out in turn, so add one, name it with --column run=NAME, or pass runs= in Python."
+            f"Runs are missing: {table.name} has no 'run' column. Each run is held out in turn, so give one file "
+            "for each run, a run column (or --column run=NAME), or runs= in Python. To classify people, give subjects."
         )
     notes.append("Each file was taken as one run.")
     return Categories(np.repeat(np.arange(len(lengths)), lengths), tuple(map(str, range(1, len(lengths) + 1))))
@@ -69,8 +108,26 @@ def _runs_from_files(stack: Stack, table: Table, notes: list[str]) -> Categories
 
 def _times(table: Table, runs: Categories) -> np.ndarray:
     times = table.numbers("volume")
-    _, first = np.unique(np.column_stack([runs.codes, times]), axis=0, return_index=True)
-    if len(first) < len(times):
-        repeat = int(np.setdiff1d(np.arange(len(times)), first)[0])
-        raise table.bad_cell("volume", repeat, "Its run has that volume already: list each volume once.")
+    order = np.lexsort((times, runs.codes))
+    repeats = order[1:][(np.diff(times[order]) == 0) & (np.diff(runs.codes[order]) == 0)]
+    if len(repeats):
+        raise table.bad_cell("volume", int(repeats[0]), "Its run has that volume already: list each volume once.")
     return times
+
+
+def _shifted(timeline: Timeline, shift: int) -> Timeline:
+    """Each volume takes the label and block of the one `shift` volumes earlier in its run, if there is one."""
+    if not shift:
+        return timeline
+    source = np.full(len(timeline.times), -1)
+    for rows in timeline.run_rows:
+        times = timeline.times[rows]
+        earlier = np.searchsorted(times, times - shift).clip(max=len(rows) - 1)
+        source[rows] = np.where(times[earlier] == times - shift, rows[earlier], -1)
+    return replace(
+        timeline,
+        labels=replace(timeline.labels, codes=np.r_[timeline.labels.codes, -1][source]),
+        blocks=None if timeline.blocks is None else np.r_[timeline.blocks, -1][source],
+        selected=timeline.selected[source],
+        is_timed=True,
+    )

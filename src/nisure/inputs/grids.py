@@ -77,6 +77,7 @@ class Sampler:
         coincide = np.abs(places - nearest) <= SAME_PLACE_VOXELS
         last = np.array(source.shape)[:, None] - 1
         self.exact = bool(coincide.all())
+        self.resamples = not self.exact or not np.allclose(np.abs(transform[:3, target.axes]).sum(axis=0), 1, atol=0.01)
         self.inside = ((nearest >= 0) & (nearest <= last)).all(axis=0)
         self._places = None if self.exact else np.clip(np.where(coincide, nearest, places), 0, last)
         self._nearest = tuple(np.clip(nearest, 0, last).astype(np.intp))

@@ -10,7 +10,7 @@ from nisure.inputs.files import expand_pattern, is_path
 from nisure.inputs.grids import Grid, Sampler
 from nisure.inputs.sources import Source, open_array, open_image
 from nisure.runtime.errors import InputError
-from nisure.runtime.phrases import counted, dimensions, listed
+from nisure.runtime.phrases import counted, dimensions
 
 MOST_VALUES = 2**31
 
@@ -59,20 +59,17 @@ class Stack:
             )
         is_double = any(source.data.dtype.itemsize == 8 for source in self.sources)
         values = np.empty((len(self), n_voxels), np.float64 if is_double else np.float32)
-        resampled, row, previous = [], 0, None
+        resampled, row, previous = 0, 0, None
         for source in self.sources:
             if previous is None or not _identical(source.grid, previous):
                 sampler, previous = sampler_for(source, grid, voxels), source.grid
-            if not sampler.exact:
-                resampled.append(Path(source.name).name)
+            if sampler.resamples:
+                resampled += 1
             for slab in source.slabs():
                 values[row : row + len(slab)] = sampler.linear(slab)
                 row += len(slab)
         if resampled:
-            notes.append(
-                f"Resampled {counted(len(resampled), 'image')} from another grid by linear interpolation: "
-                f"{listed(resampled, 3)}."
-            )
+            notes.append(f"Resampled {counted(resampled, 'image')} from another grid by linear interpolation.")
         return values
 
 
@@ -106,9 +103,8 @@ def sampler_for(source: Source, grid: Grid, voxels: np.ndarray) -> Sampler:
     if source.grid.placed != grid.placed:
         raise InputError(f"{source.name} and the other data are not both images or both arrays. Use one kind.")
     if not grid.placed:
-        # A slice of arrays is told from a flat array by its place.
-        fits = all(here in (there, 1) for here, there in zip(grid.shape, source.grid.shape, strict=True))
-        if source.grid.shape != grid.shape and not (fits and grid.affine[:3, 3].any()):
+        is_slice_of_it = sum(here != there for here, there in zip(grid.shape, source.grid.shape, strict=True)) == 1
+        if source.grid.shape != grid.shape and not (is_slice_of_it and grid.affine[:3, 3].any()):
             raise InputError(
                 f"The samples of {source.name} have shape {dimensions(source.grid.squeezed_shape)}, "
                 f"but the others have {dimensions(grid.squeezed_shape)}."

@@ -1,5 +1,7 @@
-"""Masks and regions of interest, on the data's grid."""
+"""Masks, regions of interest and atlases, on the data's grid."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from nisure.inputs.files import is_path
 from nisure.inputs.grids import Grid, Sampler
 from nisure.inputs.images import sampler_for
 from nisure.inputs.sources import Source, open_array, open_image
+from nisure.inputs.tables import is_table, read_table
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import counted, dimensions
 
@@ -16,46 +19,81 @@ ROUNDING_NOISE = 1e-3
 
 def read_mask(mask: Any, grid: Grid, notes: list[str], *, onto: Grid | None = None) -> np.ndarray:
     """The voxels of the data's `grid`, or of the part `onto` of it, that a mask keeps; all, for None."""
-    target = onto or grid
-    everywhere = np.ones(target.shape, bool)
     if mask is None:
-        return everywhere
-    source = open_image(mask, "the mask") if is_path(mask) or hasattr(mask, "dataobj") else None
-    if source is None or not source.grid.placed:
-        source = open_array([mask if source is None else source.data], "the mask")
-    if source.n_volumes != 1:
-        raise InputError(f"{source.name} has {source.n_volumes} volumes. A mask has one.")
-    inside = _binary(next(source.slabs()), source.name)
-
-    if source.grid.placed and grid.placed:
-        sampler = sampler_for(source, target, everywhere)
-    else:
-        own_grid = _by_shape(source, grid, target)
-        sampler, inside = Sampler(own_grid, target, everywhere), inside.reshape(1, *own_grid.shape)
-    voxels = (sampler.nearest(inside)[0] == 1).reshape(target.shape)
-    if not voxels.any():
-        raise InputError(f"{source.name} keeps no voxel of the data: they do not overlap. Check its space.")
-    if not sampler.exact:
-        share = voxels.sum() * target.voxel_mm.prod() / (inside.sum() * source.grid.voxel_mm.prod())
-        notes.append(
-            f"Resampled the mask to the data's grid by nearest neighbour. It keeps "
-            f"{counted(int(voxels.sum()), 'voxel')}, {min(share, 1):.0%} of its own volume."
-        )
-    return voxels
-
-
-def _binary(values: np.ndarray, name: str) -> np.ndarray:
-    values = np.nan_to_num(values.astype(float), nan=0, posinf=0, neginf=0)
+        return np.ones((onto or grid).shape, bool)
+    source, values = _read_volume(getattr(mask, "mask_img_", getattr(mask, "mask_img", mask)), "the mask")
     top = np.abs(values).max()
-    if top < 1e-6:
-        raise InputError(f"{name} is empty: no voxel is inside the mask. Check the file.")
     inside = values > top / 2
     if np.abs(values / top - inside).max() > ROUNDING_NOISE:
         raise InputError(
-            f"{name} is not a binary mask: it holds {len(np.unique(values)):,} different values. "
+            f"{source.name} is not a binary mask: it holds {len(np.unique(values)):,} different values. "
             "If it is a probability map, threshold it; if it is an atlas, keep the labels that you want."
         )
-    return inside
+    return _placed(source, inside, grid, onto or grid, notes) > 0
+
+
+def read_atlas(atlas: Any, names: Any, grid: Grid, notes: list[str]) -> tuple[np.ndarray, dict[int, str]]:
+    """Each voxel's region number (0 is none), and each region's name. `atlas` may come from a nilearn fetcher."""
+    if hasattr(atlas, "maps"):
+        atlas, names = atlas.maps, getattr(atlas, "lut", None) if names is None else names
+    source, values = _read_volume(atlas, "the atlas")
+    if np.abs(values - values.round()).max() > ROUNDING_NOISE or values.min() < -0.5:
+        raise InputError(f"{source.name} is not an atlas: its values must be whole numbers from 0.")
+    present = np.unique(values.round()[values > 0.5]).astype(int).tolist()
+    regions = _placed(source, values.round(), grid, grid, notes).astype(int)
+    if names is None:
+        names = {}
+    elif isinstance(names, Mapping):
+        names = {int(number): name for number, name in names.items()}
+    elif is_table(names) or is_path(names):
+        table = read_table(names)
+        names = dict(zip(table.numbers("index").astype(int).tolist(), table.text("name"), strict=True))
+    elif len(names) - len(present) in (0, 1):  # a list may start with the background
+        names = dict(zip(present, list(names)[-len(present) :], strict=True))
+    else:
+        raise InputError(f"{source.name} has {len(present)} regions but {len(names)} names. Give one for each.")
+    return regions, {number: str(names.get(number, f"region {number}")) for number in present}
+
+
+def describe_mask(mask: Any) -> str | None:
+    """For a result's settings: the file's name, without its folder."""
+    if mask is None:
+        return None
+    name = mask if is_path(mask) else getattr(mask, "get_filename", lambda: None)()
+    return Path(name).name if name else "given in memory"
+
+
+def _read_volume(volume: Any, name: str) -> tuple[Source, np.ndarray]:
+    source = open_image(volume, name) if is_path(volume) or hasattr(volume, "dataobj") else None
+    if source is None or not source.grid.placed:
+        source = open_array([volume if source is None else source.data], name)
+    if source.n_volumes != 1:
+        raise InputError(f"{source.name} has {source.n_volumes} volumes, but {name} must have one.")
+    values = np.nan_to_num(next(source.slabs()).astype(float), nan=0, posinf=0, neginf=0)
+    if np.abs(values).max() < 1e-6:
+        raise InputError(f"{source.name} is empty: no voxel is inside {name}. Check the file.")
+    return source, values
+
+
+def _placed(source: Source, values: np.ndarray, grid: Grid, target: Grid, notes: list[str]) -> np.ndarray:
+    everywhere, is_slice = np.ones(target.shape, bool), len(target.axes) < len(grid.axes)
+    if source.grid.placed and grid.placed:
+        own_grid, sampler = source.grid, sampler_for(source, target, everywhere)
+    else:
+        own_grid = _by_shape(source, grid, target)
+        sampler = Sampler(own_grid, target, everywhere)
+    placed = np.nan_to_num(sampler.nearest(values.reshape(1, *own_grid.shape))).reshape(target.shape)
+    if not placed.any():
+        cause = "in the middle slice" if is_slice else "of the data: they do not overlap. Check its space"
+        raise InputError(f"{source.name} keeps no voxel {cause}.")
+    kept, name = int(np.count_nonzero(placed)), Path(source.name).name
+    share = kept * target.voxel_mm.prod() / (np.count_nonzero(values) * own_grid.voxel_mm.prod())
+    extent = counted(kept, "voxel") + ("" if is_slice else f", {min(share, 1):.0%} of its own volume")
+    if sampler.resamples:
+        notes.append(f"Resampled {name} to the data's grid by nearest neighbour. It keeps {extent}.")
+    elif share < 0.995 and not is_slice:
+        notes.append(f"Part of {name} is outside the data's field of view. It keeps {extent}.")
+    return placed
 
 
 def _by_shape(source: Source, grid: Grid, target: Grid) -> Grid:

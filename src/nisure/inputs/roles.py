@@ -5,15 +5,23 @@ import re
 # The first name that a table has wins.
 SYNONYMS = {
     "image": "image images img path file filename filepath imagepath imagefile map maps nifti",
-    "subject": "subject participantid subjectid participant subjects subjid subid subj sub ptid id",
+    "subject": (
+        "subject participantid subjectid participant subjects subjid subid subj sub ptid patient patientid person id"
+    ),
     "condition": "condition conditions cond contrast trialtype",
-    "group": "group diagnosis dx groups",
-    "label": "label labels target targets class condition conditions trialtype category",
+    "group": "group diagnosis dx groups researchgroup",
+    "label": "label labels target targets class condition conditions trialtype category group diagnosis dx",
     "run": "run runs chunks chunk runid runnumber",
     "block": "block blocks blockid",
     "volume": "volume volumes vol",
+    "site": "site sites siteid scanner centre center",
+    "onset": "onset onsets",
+    "duration": "duration durations",
+    "trialtype": "trialtype condition label",
+    "index": "index value number id",
+    "name": "name label region",
 }
-KNOWN_NAMES = frozenset(name for names in SYNONYMS.values() for name in names.split())
+KNOWN_NAMES = frozenset(name for names in SYNONYMS.values() for name in names.split()) - {"value", "number"} | {"age"}
 
 
 def header_key(name: str) -> str:

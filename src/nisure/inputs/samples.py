@@ -42,12 +42,15 @@ def keep_columns(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
     return values if kept.all() else values.compress(kept, axis=1)
 
 
-def usable_values(values: np.ndarray, names: Sequence[str], notes: list[str]) -> np.ndarray:
-    """The columns that are finite and vary, of samples that are all different."""
-    values = keep_columns(values, finite_voxels(values, names, notes))
-    values = keep_columns(values, varying_voxels(values, notes))
+def usable_values(values: np.ndarray, names: Sequence[str], notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """The columns that are finite and vary, and which they are, once the samples are known to be all different."""
+    kept = finite_voxels(values, names, notes)
+    values = keep_columns(values, kept)
+    varying = varying_voxels(values, notes)
+    kept[np.flatnonzero(kept)] = varying
+    values = keep_columns(values, varying)
     refuse_copies(values, names)
-    return values
+    return values, kept
 
 
 def refuse_copies(values: np.ndarray, names: Sequence[str]) -> None:
@@ -56,7 +59,7 @@ def refuse_copies(values: np.ndarray, names: Sequence[str]) -> None:
         return
     totals = values.sum(axis=1)
     for row in np.flatnonzero(totals == 0).tolist():
-        if not values[row].any() and np.count_nonzero(values) > values.size / 2:
+        if not values[row].any() and np.count_nonzero(values) > (values.size - values.shape[1]) / 2:
             raise InputError(f"{names[row]} is blank: it is 0 in every analysed voxel. Check it, or leave it out.")
     _, group, counts = np.unique(totals, return_inverse=True, return_counts=True)
     seen: dict[str, int] = {}

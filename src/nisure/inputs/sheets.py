@@ -2,11 +2,13 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 from charset_normalizer import from_bytes
 
 from nisure.inputs.roles import header_key
@@ -14,6 +16,7 @@ from nisure.runtime.errors import InputError
 
 LARGEST_FILE_MB = 100
 ROWS_SEARCHED = 60
+WORKBOOKS = (".xlsx", ".xlsm")
 SEPARATORS = "\t;,| "
 
 Row = tuple[int, list[str]]  # a line number, and the cells without trailing blanks
@@ -38,7 +41,7 @@ def read_sheet(path: Path, known: Collection[str]) -> Sheet:
     """Read a file whose header row has some of the `known` header keys."""
     if path.stat().st_size > LARGEST_FILE_MB * 2**20:
         raise InputError(f"{path.name} is over {LARGEST_FILE_MB} MB, the limit for a table. Is it a table?")
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
+    if path.suffix.lower() in WORKBOOKS:
         sheet = _workbook(path, known)
     else:
         try:
@@ -56,11 +59,29 @@ def read_sheet(path: Path, known: Collection[str]) -> Sheet:
     return sheet
 
 
-def _delimited(path: Path, known: Collection[str]) -> Sheet:
+def read_numbers(path: Path) -> np.ndarray | None:
+    """A text file of numbers with no header, as FSL and SPM write them; None if it holds anything else."""
+    if path.suffix.lower() in WORKBOOKS:
+        return None
+    text = _text(path)
+    # A comma is a decimal mark if something else separates the cells.
+    text = text.replace(",", "." if re.search(r"\d[ \t;]+[-+.\d]", text) else " ").replace(";", " ")
+    try:
+        return np.loadtxt(io.StringIO(text, newline=None), ndmin=2) if text.strip() else np.empty((0, 0))
+    except ValueError:
+        return None
+
+
+def _text(path: Path) -> str:
     decoded = from_bytes(path.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     text = str(decoded or "")
     if not text or "\0" in text:
         raise InputError(f"{path.name} is not a text table. Save it as TSV, CSV or .xlsx.")
+    return text
+
+
+def _delimited(path: Path, known: Collection[str]) -> Sheet:
+    text = _text(path)
 
     def rows(separator: str) -> Iterator[Row]:
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)

@@ -25,6 +25,7 @@ class Source:
     grid: Grid
     n_volumes: int
     data: Any  # an array with samples first, or nibabel's data object with volumes last
+    header: Any = None
 
     def slabs(self) -> Iterator[np.ndarray]:
         """The scaled values, a few volumes at a time, as (volume, x, y, z)."""
@@ -70,11 +71,12 @@ def open_image(image: Any, name: str) -> Source:
                 image = nibabel.load(path, keep_file_open=True)
     if not isinstance(image, nibabel.spatialimages.SpatialImage):
         raise InputError(f"{name} is not a volume image. Give NIfTI, Analyze or MGH volumes.")
+    name = image.get_filename() or name
     shape = tuple(int(length) for length in image.shape)
     _check_size(name, shape)
     if image.dataobj.dtype.kind not in "biuf":
         raise InputError(f"{name} holds colours or complex numbers. Give an image of real numbers.")
-    return Source(name, _grid(image, name, (*shape, 1, 1)[:3]), math.prod(shape[3:]), image.dataobj)
+    return Source(name, _grid(image, name, (*shape, 1, 1)[:3]), math.prod(shape[3:]), image.dataobj, image.header)
 
 
 def _check_size(name: str, shape: tuple[int, ...]) -> None:

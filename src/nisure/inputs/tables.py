@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -36,16 +36,18 @@ class Categories:
         codes = {cell: code_of.get(key(cell), -1) for cell in set(cells)}
         return cls(np.array([codes[cell] for cell in cells], int), tuple(spellings.values()))
 
-    def choose(self, wanted: Iterable[object], what: str) -> list[int]:
-        """The codes of two different names, in any letter case."""
+    def choose(self, wanted: object, what: str, *, only_two: bool = True) -> list[int]:
+        """The codes of two or more different names, in any letter case."""
         code_of = {name.casefold(): code for code, name in enumerate(self.names)}
-        names = [cell_text(name) for name in ([wanted] if isinstance(wanted, str) else wanted)]
+        several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+        names = [cell_text(name) for name in (cast(Iterable[object], wanted) if several else [wanted])]
         for name in names:
             if name.casefold() not in code_of:
                 raise InputError(f"There is no {what} {name!r}. Choose from: {listed(self.names, 20)}.")
         codes = [code_of[name.casefold()] for name in names]
-        if len(codes) != 2 or codes[0] == codes[1]:
-            raise InputError(f"A comparison takes two different names, but got: {listed(names)}.")
+        if len(set(codes)) < max(len(codes), 2) or (only_two and len(codes) > 2):
+            count = "two" if only_two else "two or more"
+            raise InputError(f"A comparison takes {count} different names, but got: {listed(names)}.")
         return codes
 
 
@@ -61,6 +63,12 @@ class Table:
     folder: Path = Path()
     separator: str = ""
     assigned: Mapping[str, str] = field(default_factory=dict)
+    conditions: Sequence[str] = ()
+
+    @property
+    def source(self) -> str:
+        """For a result's settings."""
+        return self.name + f", where {' and '.join(self.conditions)}" * bool(self.conditions)
 
     def __len__(self) -> int:
         return len(self.kept)
@@ -75,11 +83,18 @@ class Table:
         column = self.columns[self.index(role)]
         return [column[row] for row in self.kept]
 
+    def title(self, role: str) -> str:
+        return self.header[self.index(role)]
+
     def categories(self, role: str, *, allow_missing: bool = False) -> Categories:
         key = subject_key if role == "subject" else str.casefold
         categories = Categories.of(self.text(role), key)
         if not allow_missing and (categories.codes < 0).any():
             raise self.bad_cell(role, int(np.argmin(categories.codes)), "Fill it in, or remove the row.")
+        # A spreadsheet error among run numbers would otherwise become a run of its own.
+        odd = [code for code, name in enumerate(categories.names) if not np.isfinite(as_number(name))]
+        if role == "run" and odd and np.isin(categories.codes, odd).mean() < 0.1:
+            raise self.bad_cell(role, int(np.argmax(categories.codes == odd[0])), "The other runs are numbers.")
         return categories
 
     def numbers(self, role: str) -> np.ndarray:
@@ -108,7 +123,7 @@ class Table:
         """Rows that match each named column: any of its COLUMN=VALUE and none of its COLUMN!=VALUE."""
         wanted: dict[tuple[int, bool], set[str]] = {}
         for condition in conditions:
-            name, value = _split_option("--where", "COLUMN=VALUE", condition)
+            name, value = split_option("--where", "COLUMN=VALUE", condition)
             index = self.index(name.removesuffix("!").strip())
             cells = self.columns[index]
             if subject_key(value) not in map(subject_key, cells):
@@ -122,7 +137,7 @@ class Table:
             kept = [row for row in kept if (subject_key(self.columns[index][row]) in values) == equal]
         if not kept:
             raise InputError(f"No row of {self.name} meets all of: {listed(conditions)}.")
-        return replace(self, kept=kept)
+        return replace(self, kept=kept, conditions=(*self.conditions, *conditions))
 
     def index(self, role: str) -> int:
         matches = self._matches(role)
@@ -136,7 +151,7 @@ class Table:
         return matches[0]
 
     def bad_cell(self, role: str, row: int, remedy: str) -> InputError:
-        cell, column = self.text(role)[row], self.header[self.index(role)]
+        cell, column = self.text(role)[row], self.title(role)
         found = f"has {cell!r}" if cell else "is empty"
         return InputError(f"Row {self.lines[self.kept[row]]} of {self.name} {found} under {column!r}. {remedy}")
 
@@ -171,16 +186,22 @@ def is_image_table(source: object) -> bool:
     return is_table(source) and not all(dtype.kind in "biuf" for dtype in getattr(source, "dtypes", [np.dtype(str)]))
 
 
-def read_table(source: Any, *, where: Sequence[str] = (), columns: Sequence[str] = ()) -> Table:
-    """A table from a file, a DataFrame or a dict. `columns` holds ROLE=NAME pairs."""
+def read_table(
+    source: Any, *, where: Sequence[str] = (), columns: Sequence[str] = (), expected: Sequence[str] = ()
+) -> Table:
+    """A table from a file, a DataFrame or a dict. `columns` holds ROLE=NAME pairs.
+
+    `expected` adds to the names by which the header row is found.
+    """
     if isinstance(source, Table):
         return source
     if not is_path(source):
-        return table_of("the table", source)
-    pairs = [_split_option("--column", "ROLE=NAME", pair) for pair in columns]
+        has_named_index = hasattr(source, "reset_index") and source.index.name not in (None, *source.columns)
+        return table_of("the table", source.reset_index() if has_named_index else source)
+    pairs = [split_option("--column", "ROLE=NAME", pair) for pair in columns]
     assigned = {header_key(role): name for role, name in pairs}
     path = existing_file(source)
-    sheet = read_sheet(path, KNOWN_NAMES | {"age", *map(header_key, assigned.values())})
+    sheet = read_sheet(path, KNOWN_NAMES | set(map(header_key, [*expected, *assigned.values()])))
     cells = [[row[at] if at < len(row) else "" for _, row in sheet.rows] for at in range(len(sheet.header))]
     lines = [line for line, _ in sheet.rows]
     table = Table(path.name, sheet.header, cells, lines, range(len(lines)), path.parent, sheet.separator, assigned)
@@ -210,7 +231,7 @@ def table_of(name: str, columns: Mapping[Any, Any]) -> Table:
     return Table(name, header, cells, range(1, n_rows + 1), range(n_rows))
 
 
-def _split_option(option: str, form: str, text: str) -> tuple[str, str]:
+def split_option(option: str, form: str, text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals or not name.strip():
         raise InputError(f"{option} takes {form}, but got {text!r}.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nisure.inputs.masks import describe_mask
 from nisure.power.calibration import Curves, Question
 from nisure.power.pilot import Pilot, read_pilot
 from nisure.power.result import PowerPlan
@@ -89,7 +90,13 @@ def power_analysis(
     if n_components is not None:
         n_components = check_count("n_components", n_components, 1, n_features)
         pilot = pilot.projected(n_components)
-    searched = np.arange(_fewest_subjects(pilot, test, alpha), max([USUAL_LARGEST_SIZE, *wanted]) + 1)
+    fewest = _fewest_subjects(pilot, test, alpha)
+    if max(pilot.sizes) < fewest:
+        notes.append(
+            f"A pilot this small cannot reach alpha = {alpha:g} by permutation, whatever its effect: that takes "
+            f"{fewest} subjects."
+        )
+    searched = np.arange(fewest, max([USUAL_LARGEST_SIZE, *wanted]) + 1)
     question = Question(searched, alpha, RISK if n_components is None else RISK_AFTER_PCA)
     curves = TESTS[test].curves(pilot, question, runner)
 
@@ -115,7 +122,14 @@ def power_analysis(
         curve=curve.set_index("n").reindex(wanted, fill_value=0.0).reset_index() if wanted else curve,
         notes=tuple(notes),
         seed=runner.seed,
-        settings={"data": pilot.source, "test": test, "alpha": alpha, "power": power, "n_components": n_components},
+        settings={
+            "data": pilot.source,
+            "mask": describe_mask(mask),
+            "test": test,
+            "alpha": alpha,
+            "power": power,
+            "n_components": n_components,
+        },
     )
 
 
@@ -124,7 +138,11 @@ def _checked_sizes(sizes: Iterable[int] | None) -> list[int]:
         return []
     wanted = set()
     for size in sizes if isinstance(sizes, Iterable) else [sizes]:
-        wanted.add(check_count("A group size", size, 0, LARGEST_SIZE))
+        wanted.add(
+            check_count(
+                "A group size", int(size) if isinstance(size, float) and size % 1 == 0 else size, 0, LARGEST_SIZE
+            )
+        )
     if not wanted:
         raise InputError("sizes is empty. List the group sizes to tabulate, or leave it out.")
     return sorted(wanted)

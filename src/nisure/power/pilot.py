@@ -8,13 +8,15 @@ import numpy as np
 
 from nisure.inputs.images import Stack, open_maps, open_stack
 from nisure.inputs.masks import read_mask
+from nisure.inputs.roles import SYNONYMS, header_key
 from nisure.inputs.samples import keep_columns, usable_values, varying_voxels
-from nisure.inputs.tables import Categories, Table, is_image_table, read_table, table_of
+from nisure.inputs.tables import Categories, Table, as_number, is_image_table, read_table, table_of
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import counted, listed
 
 FEWEST_IN_A_GROUP = 3
 MOSTLY_ZERO = 0.25
+REPEAT_COLUMNS = ("run", "runid", "session", "sessionid", "ses", "visit", "date", "scan", "day")
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Listing:
     sides: np.ndarray
     subjects: Categories | None
     conditions: tuple[str, ...]
+    source: str
 
 
 def read_pilot(
@@ -63,7 +66,7 @@ def read_pilot(
     if is_image_table(a):
         if b is not None or subjects is not None:
             raise InputError("A table lists both sides and their subjects, so give it alone, with compare=.")
-        listing = _from_table(read_table(a), compare, notes)
+        listing = _from_table(read_table(a), compare, paired, notes)
     elif compare is not None:
         raise InputError("compare names two conditions of a table, but the pilot is not a table.")
     else:
@@ -77,22 +80,28 @@ def read_pilot(
         )
     # A voxel with no spread within groups has an infinite t, and says nothing about noise.
     kept = varying_voxels(np.concatenate([group - group[0] for group in groups]), notes)
-    return Pilot(tuple(keep_columns(group, kept) for group in groups), design, listing.conditions, listing.stack.name)
+    return Pilot(tuple(keep_columns(group, kept) for group in groups), design, listing.conditions, listing.source)
 
 
 def _from_sides(sides: list[Any], subjects: Any) -> Listing:
+    for title in (str(title) for side in sides for title in getattr(side, "columns", ())):
+        if header_key(title) in f"{SYNONYMS['subject']} {SYNONYMS['group']} {SYNONYMS['condition']}".split():
+            raise InputError(f"The column {title!r} would be analysed as a feature. Drop it; IDs go in subjects=.")
     stacks = [open_stack(side, name) for side, name in zip(sides, "ab", strict=False)]
-    side_of = np.repeat(range(len(stacks)), [len(stack) for stack in stacks])
+    lengths = [len(stack) for stack in stacks]
+    side_of = np.repeat(range(len(stacks)), lengths)
     if subjects is not None:
-        if len(stacks) == 2 and isinstance(subjects, tuple | list) and np.ndim(subjects[0]) == 1:
-            if list(map(len, subjects)) != list(map(len, stacks)):
+        if isinstance(subjects, tuple | list) and len(subjects) == len(stacks) == 2 and np.ndim(subjects[0]) == 1:
+            if list(map(len, subjects)) != lengths:
                 raise InputError("subjects must hold a list of IDs for a and one for b, with an ID for each map.")
             subjects = [*subjects[0], *subjects[1]]
+        elif np.ndim(subjects) == 1 and lengths == [len(subjects)] * 2:  # one ID for each pair
+            subjects = [*subjects, *subjects]
         subjects = table_of("subjects", {"maps": side_of, "subject": subjects}).categories("subject")
-    return Listing(sum(stacks[1:], stacks[0]), side_of, subjects, ())
+    return Listing(sum(stacks[1:], stacks[0]), side_of, subjects, (), stacks[0].name)
 
 
-def _from_table(table: Table, compare: Sequence[object] | None, notes: list[str]) -> Listing:
+def _from_table(table: Table, compare: Sequence[object] | None, paired: bool, notes: list[str]) -> Listing:
     roles = [role for role in ("condition", "group") if table.has(role)]
     varying = [role for role in roles if len(table.categories(role, allow_missing=True).names) > 1]
     names: tuple[str, ...] = ()
@@ -103,7 +112,7 @@ def _from_table(table: Table, compare: Sequence[object] | None, notes: list[str]
         if compare is None and len(conditions.names) > 2:
             raise InputError(
                 f"{table.name} has {len(conditions.names)} {role}s ({listed(conditions.names)}). Choose two with "
-                f"--compare A B, or one with --where {table.header[table.index(role)]}=A."
+                f"--compare A B, or one with --where {table.title(role)}=A."
             )
         chosen = conditions.choose(conditions.names if compare is None else compare, role)
         names = tuple(conditions.names[code] for code in chosen)
@@ -111,29 +120,49 @@ def _from_table(table: Table, compare: Sequence[object] | None, notes: list[str]
         sides = (conditions.codes[rows] == chosen[1]).astype(int)
         table = replace(table, kept=[table.kept[row] for row in rows.tolist()])
     subjects = table.categories("subject") if table.has("subject") else None
+    if subjects is None and paired:
+        raise InputError(f"{table.name} has no subject column, so its maps cannot be paired. Add one.")
     if subjects is None:
         notes.append(f"{table.name} has no subject column, so each map was taken as a different person.")
     elif role == "group" and len(np.intersect1d(subjects.codes[sides == 0], subjects.codes[sides == 1])):
         raise InputError(
             f"The groups {listed(names)} share subject IDs. If they are different people, give them different "
-            f"IDs; if they are the same people, add --column condition={table.header[table.index(role)]}."
+            f"IDs; if they are the same people, add --column condition={table.title(role)}."
         )
-    return Listing(open_maps(table.images(), len(table), table.name), sides, subjects, names)
+    else:
+        notes.append(f"The column {table.title('subject')!r} names {counted(len(subjects.names), 'subject')}.")
+        _refuse_hidden_conditions(table, 2 * subjects.codes + sides)
+    return Listing(open_maps(table.images(), len(table), table.name), sides, subjects, names, table.source)
+
+
+def _refuse_hidden_conditions(table: Table, cells: np.ndarray) -> None:
+    """A subject's maps on one side are averaged, which is wrong if some column says that they differ in kind."""
+    for name, column in zip(table.header, table.columns, strict=True):
+        if header_key(name) in REPEAT_COLUMNS or name == table.title("image"):
+            continue
+        values = Categories.of([str(column[row]) for row in table.kept])
+        is_word = not any(np.isfinite(as_number(value)) for value in values.names)
+        n_cells, n_kinds = len(set(cells)), len(set(zip(cells, values.codes, strict=True)))
+        if is_word and n_kinds > 1.5 * n_cells and len(values.names) <= len(table) / 3:
+            raise InputError(
+                f"Each subject's maps differ in {name!r} ({listed(values.names)}), and would be averaged. Compare "
+                f"them with --column condition={name}, keep one with --where, or drop that column to average them."
+            )
 
 
 def _compared_role(table: Table, roles: list[str], compare: Sequence[object] | None) -> str:
     """Condition, unless only the group column holds the names to compare."""
     if len(roles) == 2 and compare is not None:
-        wanted = {str(name).casefold() for name in compare}
+        wanted = {str(name).casefold() for name in np.atleast_1d(np.asarray(compare))}
         if wanted <= {name.casefold() for name in table.text("group")}:
-            column = table.header[table.index("condition")]
+            column = table.title("condition")
             raise InputError(f"{table.name} mixes several conditions. Choose one with --where {column}=NAME.")
     return roles[0]
 
 
 def _read_values(stack: Stack, mask: Any, notes: list[str]) -> np.ndarray:
     values = stack.read(stack.grid, read_mask(mask, stack.grid, notes), notes)
-    values = usable_values(values, stack.sample_names, notes)
+    values, _ = usable_values(values, stack.sample_names, notes)
     if mask is None and stack.grid.placed:
         # Many packages write 0 where a subject has no data; a few zeros can be rounding.
         covered = (values == 0).mean(axis=0) <= MOSTLY_ZERO

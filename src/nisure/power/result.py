@@ -69,13 +69,14 @@ class PowerPlan(Result):
                 f"No sample size up to {self.largest_size:,} can be promised: the pilot shows an effect "
                 f"({evidence}), but it may be too small to find. {remedy}"
             )
+        success = TESTS[self.test].success.replace("voxel", "component" if self.settings["n_components"] else "voxel")
         subjects = f"{self.sample_size:,} subjects"
         if self.design == "two-sample":
             subjects += f" in each group ({self.total_subjects:,} in all)"
         elif self.design == "paired":
             subjects += ", each in both conditions,"
         return (
-            f"Plan for {subjects} to have {self.power:.0%} power to find {TESTS[self.test].success} at alpha = "
+            f"Plan for {subjects} to have {100 * self.power:g}% power to find {success} at alpha = "
             f"{self.alpha:g}. This allows for a lucky pilot: at most about one pilot in five gets an n that is "
             "too small, though most do among small pilots that only just reach significance. It does not promise "
             "to find the whole effect or any given region, nor to hold if this pilot was picked for its result."
@@ -92,7 +93,7 @@ class PowerPlan(Result):
             f"{self.alpha:g}, from a pilot of {self._pilot} ({features}). Power came from {engine}. The observed "
             "effect was rescaled to a lower confidence bound, at which a study as large as the pilot would "
             "seldom match the pilot's evidence. The sample size is the smallest that has "
-            f"{self.power:.0%} power at that bound, so about 80% of pilots or more do not understate it."
+            f"{100 * self.power:g}% power at that bound, so about 80% of pilots or more do not understate it."
         )
 
     @property

@@ -62,7 +62,7 @@ class Result(ABC):
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the report, tables, images and record to `folder`, all or nothing."""
         folder = Path(folder).expanduser()
-        with staged(folder, overwrite) as stage:
+        with staged(folder, self.kind, overwrite) as stage:
             self.write_files(stage)
         return folder
 

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from nisure.runtime.phrases import printable
+
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
 BLUE, VERMILION, GREEN, SKY, GREY = "#0072b2", "#d55e00", "#009e73", "#56b4e9", "#6b7480"
+PALETTE = (BLUE, VERMILION, GREEN, "#cc79a7", "#e69f00", SKY)
 FIGURE_INCHES = (9.0, 3.8)
 
 
@@ -14,3 +17,9 @@ def panels(figure: Any, count: int) -> list[Any]:
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
     return axes
+
+
+def label(text: str, longest: int = 24) -> str:
+    """A user's text for a figure: short, and never read as mathematics."""
+    text = printable(text)
+    return (text if len(text) <= longest else text[: longest - 1] + "\N{HORIZONTAL ELLIPSIS}").replace("$", r"\$")

@@ -2,7 +2,7 @@
 
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,7 +17,7 @@ from nisure.runtime.progress import tracked
 
 Task = TypeVar("Task")
 Output = TypeVar("Output")
-RandomState = int | np.random.Generator | np.random.SeedSequence | None
+RandomState = int | np.random.Generator | np.random.SeedSequence | np.random.RandomState | None
 
 LARGEST_SEED = 2**53  # the largest integer that every JSON reader keeps exactly
 
@@ -36,7 +36,7 @@ class Runner:
             raise InputError("n_jobs is 0. Give a number of workers, or -1 for all cores.")
         if n_jobs is not None:
             check_count("n_jobs", n_jobs, -1024, 4096)
-        if rng is None or isinstance(rng, np.random.Generator | np.random.SeedSequence):
+        if rng is None or isinstance(rng, np.random.Generator | np.random.SeedSequence | np.random.RandomState):
             rng = int(np.random.default_rng(rng).integers(LARGEST_SEED))
         return cls(check_count("The seed", rng, 0, LARGEST_SEED), n_jobs, progress)
 
@@ -50,11 +50,18 @@ class Runner:
 
     def map(self, work: Callable[[Task], Output], tasks: Sequence[Task], label: str) -> list[Output]:
         """`work(task)` for each task, in order."""
-        parallel = Parallel(self.n_jobs if len(tasks) > 1 else 1, prefer="threads", return_as="generator")
+        with self.stream(work, tasks, label) as outputs:
+            return list(outputs)
+
+    @contextmanager
+    def stream(
+        self, work: Callable[[Task], Output], tasks: Sequence[Task], label: str, *, holds_gil: bool = False
+    ) -> Iterator[Iterable[Output]]:
+        """The outputs as they come, in order. Work that holds Python's lock goes to processes, not threads."""
+        n_jobs, prefer = self.n_jobs if len(tasks) > 1 else 1, "processes" if holds_gil else "threads"
         # Workers are the only parallelism, which also keeps rounding the same for any number of them.
-        with library_threads(1):
-            outputs = parallel(delayed(work)(task) for task in tasks)
-            return list(tracked(outputs, len(tasks), label, self.progress))
+        with library_threads(1), Parallel(n_jobs, prefer=prefer, return_as="generator") as parallel:
+            yield tracked(parallel(delayed(work)(task) for task in tasks), len(tasks), label, self.progress)
 
     def simulate(
         self, draw: Callable[[int, np.random.Generator], np.ndarray], total: int, size: int, label: str

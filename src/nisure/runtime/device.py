@@ -6,7 +6,7 @@ from nisure.runtime.errors import InputError, check_choice
 def choose_device(device: str) -> str:
     import torch
 
-    device = check_choice("device", device, ("auto", "cpu", "cuda"))
+    device = check_choice("device", str(device), ("auto", "cpu", "cuda"))
     if device == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
     if device == "cuda" and not torch.cuda.is_available():

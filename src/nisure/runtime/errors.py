@@ -4,6 +4,8 @@ from collections.abc import Collection
 from importlib import import_module
 from numbers import Integral, Real
 
+EXTRAS = {"torch": "torch", "SimpleITK": "registration"}
+
 
 class InputError(ValueError):
     """The input cannot be analysed. The message gives the fact, the likely cause and the remedy."""
@@ -37,9 +39,9 @@ def has_extra(module: str) -> bool:
 
 
 def require_extra(module: str, purpose: str, alternative: str = "") -> None:
-    """Refuse with install instructions unless `module`, which also names its extra, is installed."""
+    """Refuse with install instructions unless `module` is installed."""
     if not has_extra(module):
         raise InputError(
             f"{purpose} needs {module}, which is not installed. "
-            f'In the nisure folder, run: pip install ".[{module}]". {alternative}'.strip()
+            f'In the nisure folder, run: pip install ".[{EXTRAS[module]}]". {alternative}'.strip()
         )

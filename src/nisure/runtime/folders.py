@@ -20,7 +20,7 @@ RECORD = "result.json"
 PENDING = ".nisure-pending"
 
 
-def check_destination(folder: Path, overwrite: bool) -> None:
+def check_destination(folder: Path, kind: str, overwrite: bool) -> None:
     """Refuse a folder that cannot take a result. Commands call this before they do any work."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir():
@@ -32,6 +32,10 @@ def check_destination(folder: Path, overwrite: bool) -> None:
         return
     if not _own_files(folder):
         raise InputError(f"{folder} holds a {RECORD} that nisure cannot read. Choose another folder.")
+    if (found := json.loads((folder / RECORD).read_bytes()).get("kind")) != kind:
+        raise InputError(
+            f"{folder} holds another kind of result ({found}), which is never replaced. Choose another folder."
+        )
     if not overwrite:
         raise InputError(
             f"{folder} already holds a result. Choose another folder, "
@@ -40,15 +44,15 @@ def check_destination(folder: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def staged(folder: Path, overwrite: bool) -> Iterator[Path]:
+def staged(folder: Path, kind: str, overwrite: bool) -> Iterator[Path]:
     """A folder to write into, whose files appear in `folder` if the block ends without an error."""
-    check_destination(folder, overwrite)
+    check_destination(folder, kind, overwrite)
     is_new = not folder.exists()
     stage = (folder.parent if is_new else folder) / f".nisure-{secrets.token_hex(6)}"
     stage.mkdir(parents=True)
     try:
         yield stage
-        check_destination(folder, overwrite)  # another run may have finished meanwhile
+        check_destination(folder, kind, overwrite)  # another run may have finished meanwhile
         if not folder.exists():
             stage.rename(folder)
             return

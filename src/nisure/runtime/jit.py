@@ -14,3 +14,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return numba.njit(cache=True, **OPTIONS)(function)
     except RuntimeError:  # no folder for the cache is writable
         return numba.njit(**OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A scalar helper, compiled into its callers so that their loops still vectorise."""
+    return numba.njit(inline="always", **OPTIONS)(function)

@@ -36,7 +36,7 @@ def run_demo(folder: Path, run: Callable[[list[str]], object], *, seed: int, job
             'PyTorch is not installed, so the z-map detector ran without the CVAE. Add it with: pip install ".[torch]"'
         )
 
-    with staged(folder, overwrite) as stage:
+    with staged(folder, DemoIndex.kind, overwrite) as stage:
         (stage / "inputs").mkdir()
         write_experiment(stage / "inputs", runner)
         true_size = write_pilot(stage / "inputs", runner)

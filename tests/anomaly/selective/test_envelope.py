@@ -53,6 +53,7 @@ LAYERS = {
     "shapes": lambda: [
         Apply(lambda x: functional.pad(x.float().permute(0, 1, 3, 2)[..., 1:], (0, 1)).view(len(x), x.size(1), 8, -1))
     ],
+    "larger and smaller": lambda: [Apply(lambda x: torch.maximum(x, -x.flip(2)).minimum(torch.tensor(0.3)))],
     "in place": lambda: [Apply(in_place)],
     "unused branch": lambda: [Apply(variational)],
 }
@@ -116,3 +117,19 @@ def test_the_truncation_set_matches_a_grid_search(network, rng):
 def test_anything_else_is_refused_by_name(rng, layer, name):
     with pytest.raises(InputError, match=f"uses .*{name}"):
         nisure.selective_test(around([layer]), rng.normal(size=(8, 8)), threshold=1, covariance=1)
+
+
+def test_kept_tensors_float32_constants_and_whole_number_conditions(rng):
+    class Conditional(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.kernel, self.offsets = torch.full((1, 1, 3, 3), 0.125), nn.Embedding(3, 1)
+
+        def forward(self, image, site):
+            self.last = self.offsets(site)
+            return functional.conv2d(image.to(torch.float32), self.kernel, padding=1) + self.last
+
+    network, image = Conditional(), rng.normal(size=(8, 8))
+    expected = network(torch.tensor(image)[None, None], torch.tensor([2])).detach()[0, 0]
+    test = nisure.selective_test(network, image, threshold=2, covariance=1, condition=2)
+    np.testing.assert_allclose(test.reconstruction, expected, atol=1e-6)

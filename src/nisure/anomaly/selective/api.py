@@ -7,9 +7,11 @@ import numpy as np
 
 from nisure.anomaly.selective.inference import Selection, infer
 from nisure.anomaly.selective.result import SelectiveTest
+from nisure.inputs.files import is_path
 from nisure.inputs.grids import Grid
+from nisure.inputs.images import open_stack
 from nisure.inputs.masks import read_mask
-from nisure.runtime.chunks import Runner, library_threads
+from nisure.runtime.chunks import RandomState, Runner, library_threads
 from nisure.runtime.device import choose_device
 from nisure.runtime.errors import InputError, check_between, require_extra
 from nisure.stats.truncated_normal import pvalue_from_log
@@ -19,14 +21,16 @@ def selective_test(
     network: Any,
     image: Any,
     *,
-    threshold: float,
+    threshold: Any,
     covariance: Any,
     condition: Any = None,
     roi: Any = None,
     rtol: float = 1e-3,
     local: bool = False,
     z_max: float | None = None,
+    rng: RandomState = None,
     n_jobs: int | None = None,
+    progress: bool = False,
     device: str = "auto",
 ) -> SelectiveTest:
     """Test the anomaly mask that a network finds in an image, allowing for its choice from that image.
@@ -39,7 +43,7 @@ def selective_test(
     network : torch.nn.Module
         Piecewise linear in the image. A copy is called in evaluation mode and double precision, with
         batch and channel axes added. If it returns several tensors, the first is the reconstruction.
-    image : array
+    image : array or image
         2-D or 3-D.
     threshold : float
     covariance : float, array or scipy.sparse.linalg.LinearOperator
@@ -54,6 +58,8 @@ def selective_test(
         Condition on the observed interval alone. This is also exact, and quicker.
     z_max : float, optional
         Search all of ``[-z_max, z_max]``, whatever `rtol` is.
+    rng, progress
+        Taken as by every analysis. The search is not random, and cannot tell how long it will be.
     n_jobs : int, optional
         Threads for the network. One is fastest for small images.
     device : {"auto", "cpu", "cuda"}
@@ -75,16 +81,20 @@ def selective_test(
 
     if not isinstance(network, torch.nn.Module):
         raise InputError(f"network is a {type(network).__name__}. Give a torch.nn.Module.")
-    threshold = check_between("threshold", float(_finite("threshold", threshold)), 1e-300, 1e300)
+    threshold = check_between(
+        "threshold", threshold.item() if getattr(threshold, "ndim", None) == 0 else threshold, 1e-300, 1e300
+    )
     rtol = check_between("rtol", rtol, 0, 1)
-    image = _finite("image", image)
+    z_max = None if z_max is None else check_between("z_max", z_max, 0, 1e6)
+    image, grid = _read_image(image)
     if image.ndim not in (2, 3):
         raise InputError(f"image has shape {image.shape}. Give it in 2-D or 3-D, without batch or channel axes.")
-    region = read_mask(roi, Grid.of_array(image.shape), []).reshape(image.shape)
+    notes: list[str] = []
+    region = read_mask(roi, grid, notes).reshape(image.shape)
     times_covariance = _covariance_product(covariance, image.shape)
-    condition = None if condition is None else _finite("condition", condition)
+    condition = None if condition is None else _finite("condition", condition, keep_whole=True)
 
-    with library_threads(Runner.of(0, n_jobs, False).n_workers):
+    with library_threads(Runner.of(rng, n_jobs, progress).n_workers):
         envelope = NetworkEnvelope(network, image, condition, choose_device(device))
         selection = Selection(envelope, threshold, region)
         mask = selection.mask(image)
@@ -104,15 +114,25 @@ def selective_test(
         mask=mask,
         image=image,
         reconstruction=reconstruction,
-        notes=(),
+        notes=tuple(notes),
         seed=None,
         settings={"threshold": threshold, "rtol": rtol, "local": local, "z_max": z_max},
     )
 
 
-def _finite(name: str, values: Any) -> np.ndarray:
+def _read_image(image: Any) -> tuple[np.ndarray, Grid]:
+    if not is_path(image) and not hasattr(image, "dataobj"):
+        values = _finite("image", image)
+        return values, Grid.of_array(values.shape)
+    stack = open_stack(image, "the image")
+    values = stack.read(stack.grid, np.ones(stack.grid.shape, bool), [])
+    return _finite("image", values.reshape(-1, *stack.grid.squeezed_shape).squeeze()), stack.grid
+
+
+def _finite(name: str, values: Any, *, keep_whole: bool = False) -> np.ndarray:
     try:
-        array = np.array(values.detach().cpu().numpy() if hasattr(values, "detach") else values, float)
+        array = np.asarray(values.detach().cpu().numpy() if hasattr(values, "detach") else values)
+        array = array if keep_whole and array.dtype.kind in "iu" else array.astype(float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not an array of numbers.") from error
     if not np.isfinite(array).all():

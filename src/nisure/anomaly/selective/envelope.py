@@ -16,8 +16,8 @@ class NetworkEnvelope:
 
     def __init__(self, network: torch.nn.Module, image: np.ndarray, condition: np.ndarray | None, device: str) -> None:
         self.device = torch.device(device)
-        network = copy.deepcopy(network).to(self.device, torch.float64).eval().requires_grad_(False)
-        extras = [] if condition is None else [self._tensor(np.atleast_2d(condition))]
+        network = _copied(network).to(self.device, torch.float64).eval().requires_grad_(False)
+        extras = [] if condition is None else [self._batched(condition)]
         start = self._tensor(image[None, None])
         with Recorder(start) as recorder:
             output = _reconstruct(network, start, extras)
@@ -52,15 +52,30 @@ class NetworkEnvelope:
             lines = self.constant.expand(4, *self.constant.shape)
         return lines.cpu().numpy().reshape(4, *ends.shape[1:])
 
+    def _batched(self, condition: np.ndarray) -> torch.Tensor:
+        """Whole numbers stay whole, for an embedding; `Recorder` makes them floats where they meet one."""
+        has_batch_axis = condition.ndim == 2 and len(condition) == 1
+        return torch.tensor(np.atleast_1d(condition if has_batch_axis else condition[None]), device=self.device)
+
     def _tensor(self, values: np.ndarray) -> torch.Tensor:
         return torch.tensor(np.ascontiguousarray(values), dtype=torch.float64, device=self.device)
+
+
+def _copied(network: torch.nn.Module) -> torch.nn.Module:
+    if any(isinstance(module, torch.jit.ScriptModule) for module in network.modules()):
+        raise unsupported("TorchScript")
+    # Tensors kept from an earlier forward pass are part of a graph, and cannot be copied as they are.
+    kept = (value for module in network.modules() for value in vars(module).values() if isinstance(value, torch.Tensor))
+    return copy.deepcopy(network, {id(value): value.detach().clone() for value in kept})
 
 
 def _reconstruct(network: torch.nn.Module, image: torch.Tensor, extras: Sequence[torch.Tensor]) -> torch.Tensor:
     shape = tuple(image.shape)
     try:
         output = network(image, *extras)
-    except (RuntimeError, TypeError) as error:
+    except InputError:
+        raise
+    except Exception as error:  # the network is the user's own code
         raise InputError(f"The network failed on a float64 input of shape {shape}: {error}") from error
     # A VAE usually returns its reconstruction first, then its posterior.
     output = output[0] if isinstance(output, tuple | list) else output

@@ -84,6 +84,19 @@ def clamped(call: Call, device: torch.device) -> Step:
     return step
 
 
+def larger(call: Call, device: torch.device) -> Step:
+    """max(a, b) = a + relu(b - a), and min(a, b) = -max(-a, -b)."""
+    turned = _negated if call.name == "minimum" else lambda lines: lines
+
+    def step(*inputs: Tensor) -> Tensor:
+        supply, shape = iter(inputs), call.output.shape
+        ends = (next(supply) if isinstance(arg, Node) else [arg] * 4 for arg in call.args)
+        first, second = (turned(torch.stack([end.expand(shape) for end in lines])) for lines in ends)
+        return turned(first + _rectified(second + _negated(first)))
+
+    return step
+
+
 def max_pool(call: Call, device: torch.device) -> Step:
     """Above, the largest upper line at each end. Below, the one lower line that is highest in the middle."""
     n_axes = int(call.name[-2])
@@ -122,6 +135,7 @@ NAMES = {
     relu: "relu",
     kinked: "leaky_relu prelu abs",
     clamped: "clamp clip clamp_min clamp_max hardtanh relu6",
+    larger: "maximum minimum",
     max_pool: "max_pool1d max_pool2d max_pool3d adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d",
     rising: "interpolate avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d "
     "adaptive_avg_pool3d pad cat concat concatenate stack getitem chunk split unbind narrow permute transpose "

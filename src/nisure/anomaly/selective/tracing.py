@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -69,6 +70,8 @@ class Recorder(TorchFunctionMode):
         name = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__
         if name == "float":  # the certificate needs double precision throughout
             return args[0].double()
+        if name not in BLIND:
+            args, kwargs = _mapped((tuple(args), kwargs or {}), partial(_doubled, whole_too=name == "linear"))
         inputs: list[Node] = []
 
         def recorded(value: Any) -> Any:
@@ -108,8 +111,16 @@ class Recorder(TorchFunctionMode):
 def unsupported(operation: str) -> InputError:
     return InputError(
         f"The network uses {operation}, which the selective test cannot follow exactly. It must be "
-        "piecewise linear in the image, with no sampling and no branching on the image's values."
+        "piecewise linear in the image, with no sampling, and no branching on or logging of the image's values."
     )
+
+
+def _doubled(value: Any, whole_too: bool) -> Any:
+    if isinstance(value, torch.Tensor) and (
+        value.dtype == torch.float32 or (whole_too and not value.is_floating_point())
+    ):
+        return value.double()
+    return torch.float64 if value is torch.float32 else value
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:

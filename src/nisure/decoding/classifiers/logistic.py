@@ -1,20 +1,34 @@
-"""L2-penalised logistic regression with an unpenalised intercept."""
+"""L2-penalised logistic regression with an unpenalised intercept; multinomial for more than two classes."""
 
 import numpy as np
 
-from nisure.decoding.classifiers.iterated_ridge import TABLE_STEP, IteratedRidge
+from nisure.decoding.classifiers.base import Problem, Solver
+from nisure.decoding.classifiers.row_space import RowSpace, thin
+from nisure.decoding.classifiers.splitting import SOFTMAX, Fits, Splitting, fastest, pilot_labels, typical_eigenvalue
+from nisure.decoding.folds import Fold
 
-NEGLIGIBLE_LOG = 14.0
+TOLERANCE = 3e-3
 
 
-class LogisticRegression(IteratedRidge):
-    largest_step = 50_000.0  # the table grows with the step
+class LogisticRegression(Solver):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.batch, self.n_rows = (4096, 1) if self.n_classes == 2 else (512, self.n_classes)
+        # Two classes have the logits -f and f, which doubles the penalty on their difference.
+        self.space = RowSpace(problem.samples / np.sqrt(problem.penalty * (2 if self.n_classes == 2 else 1)))
+        fold = problem.folds[0]
+        start = typical_eigenvalue(self.space.scatter) / 2
+        self.step = fastest(lambda step: self._splitting(fold, step), start, pilot_labels(fold, self.n_classes))
 
-    def tabulate(self, step: float) -> np.ndarray:
-        """g(u) solves g = c sigmoid(-(u + g)). Its inverse is explicit, so invert that on a fine grid."""
-        top = max(np.log(step), 0) + NEGLIGIBLE_LOG
-        margins = np.arange(-top, top, 0.002)
-        pulls = step / (1 + np.exp(margins))
-        return np.r_[top, np.interp(np.arange(top, -top - step, -TABLE_STEP), margins - pulls, pulls)].astype(
-            np.float32
-        )
+    def decide(self, fold: Fold, labels: np.ndarray) -> np.ndarray:
+        return logits(self._splitting(fold, self.step).solve(fold.train.by_sample(labels)))
+
+    def _splitting(self, fold: Fold, step: float) -> Splitting:
+        factors = thin(*self.space.smoother(fold.train.rows, fold.rows, step))
+        return Splitting(factors, SOFTMAX, step, TOLERANCE, self.n_rows)
+
+
+def logits(fits: Fits) -> np.ndarray:
+    """Decisions for the test samples."""
+    tested = fits.fitted[:, :, fits.targets.shape[2] :]
+    return 2 * tested[:, 0] if tested.shape[1] == 1 else tested.swapaxes(1, 2)

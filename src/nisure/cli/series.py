@@ -1,0 +1,124 @@
+"""The options that say how to read fMRI series, and running an analysis on them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from nisure.cli.options import Reading, Running, Words
+from nisure.runtime.errors import InputError
+
+Paths = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
+
+
+@Parameter(name="*", group=Group("Samples", sort_key=0.3))
+@dataclass(frozen=True, kw_only=True)
+class Series:
+    labels: Path | None = None
+    "A table with a row for each volume, rest included: label, and as needed run, block, volume, subject and site."
+    events: Paths = None
+    "In place of labels: a BIDS events table for each run, or FSL files named like run-01_face.txt."
+    mask: Path | None = None
+    "The voxels to use. By default, fMRIPrep's brain mask, or all that vary."
+    classes: Words = None
+    "The labels to tell apart. By default all but rest, baseline and fixation."
+    shift: int = 0
+    "Move the table's labels this many volumes later."
+    lag: str = "5"
+    "Seconds from an event to the volumes that it labels, or hrf for convolution."
+    t_r: Annotated[float | None, Parameter(alias="--tr")] = None
+    "The repetition time in seconds. By default from the sidecar, or else the header."
+    condition_column: str | None = None
+    "The events' column of conditions, if not trial_type."
+    estimates: str | None = None
+    "Classify a GLM estimate for each trial or run. By default trial, if responses overlap."
+    confounds: Words = None
+    "A file for each run; or some of fMRIPrep's motion, high_pass, wm_csf, global_signal and scrub; or none."
+    realign: bool = False
+    "Align every volume rigidly to the first."
+    samples: str | None = None
+    "volumes (a time series) or estimates (one for each trial or run). By default, told from the labels."
+    detrend: Annotated[bool | None, Parameter(negative="--no-detrend")] = None
+    "Remove a straight line from each run. By default, for volumes only."
+    standardize: Annotated[bool, Parameter(negative="--no-standardize")] = True
+    "Z-score each voxel."
+
+
+@Parameter(name="*", group=Group("BIDS", sort_key=0.6))
+@dataclass(frozen=True, kw_only=True)
+class Bids:
+    participant_label: Words = None
+    "By default, everyone."
+    task: str | None = None
+    "Needed if there are several."
+    derivatives: Path | None = None
+    "fMRIPrep's output. By default derivatives/fmriprep, or else the raw images."
+    space: str | None = None
+    "MNI152NLin2009cAsym if there are several."
+    session: str | None = None
+    "By default, the runs of all sessions."
+    filter: Annotated[Words, Parameter(metavar="KEY=VALUE")] = None
+    "Other entities, as in res=2."
+
+
+SERIES, BIDS = Series(), Bids()
+
+
+def analyse(
+    command: str,
+    analysis: Callable[..., Any],
+    paths: list[Path],
+    series: Series,
+    bids: Bids,
+    reading: Reading,
+    running: Running,
+    options: dict[str, Any],
+) -> str:
+    """Run a decoding analysis on files, or on each participant of a BIDS folder."""
+    from nisure.inputs.files import undo_shell_order
+    from nisure.inputs.tables import as_number, is_table
+
+    options = options | vars(series) | {"lag": series.lag if series.lag.isalpha() else as_number(series.lag)}
+    options["labels"] = series.labels and reading.table(series.labels)
+    options["events"] = series.events and undo_shell_order(series.events)
+    if series.confounds and all(Path(name).is_file() for name in series.confounds):
+        options["confounds"] = undo_shell_order([Path(name) for name in series.confounds])
+    is_listing = len(paths) == 1 and is_table(paths[0])
+    if reading != Reading() and not (series.labels or is_listing):
+        raise InputError(
+            "--where and --column apply to a table of labels. For events, use --classes and --condition-column."
+        )
+    if len(paths) == 1 and paths[0].is_dir():
+        return _analyse_participants(command, analysis, paths[0], bids, running, options)
+    if bids != Bids():
+        raise InputError("--task and the other BIDS options need a BIDS folder as the data.")
+    return running.run(command, analysis, reading.table(paths[0]) if is_listing else undo_shell_order(paths), **options)
+
+
+def _analyse_participants(
+    command: str, analysis: Callable[..., Any], root: Path, bids: Bids, running: Running, options: dict[str, Any]
+) -> str:
+    from nisure.inputs.bids import participants, read_bids
+    from nisure.inputs.tables import split_option
+
+    filters = dict(split_option("--filter", "KEY=VALUE", pair) for pair in bids.filter or ())
+    choices: dict[str, Any] = {
+        "task": bids.task,
+        "derivatives": bids.derivatives,
+        "space": bids.space,
+        "session": bids.session,
+    }
+    people = [
+        read_bids(root, participant=name, filters=filters, **choices)
+        for name in bids.participant_label or participants(root)
+    ]
+    if len(people) == 1:
+        return running.run(command, analysis, people[0], **options)
+    runs = {person: replace(running, out=running.folder(command) / f"sub-{person.participant}") for person in people}
+    for each in runs.values():
+        each.folder(command)
+    return "\n\n".join(
+        f"sub-{person.participant}: {each.run(command, analysis, person, **options)}" for person, each in runs.items()
+    )

@@ -1,0 +1,55 @@
+"""Several regions of an atlas, tested on shared relabellings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nisure.decoding.plan import Plan
+from nisure.decoding.study import Study
+from nisure.inputs.masks import read_atlas
+from nisure.runtime.errors import InputError
+from nisure.runtime.phrases import counted, listed
+
+
+def region_columns(atlas: Any, names: Any, study: Study, notes: list[str]) -> dict[str, Any]:
+    """For each region that has data, its columns of the features."""
+    numbers, name_of = read_atlas(atlas, names, study.grid, notes)
+    numbers, spellings = numbers[study.voxels], list(name_of.values())
+    columns = {
+        name if spellings.count(name) == 1 else f"{name} ({number})": np.flatnonzero(numbers == number)
+        for number, name in name_of.items()
+    }
+    empty = [name for name, chosen in columns.items() if not len(chosen)]
+    if len(empty) == len(columns):
+        raise InputError("No region of the atlas holds an analysed voxel. Check the atlas and the mask.")
+    if empty:
+        notes.append(f"Left out {counted(len(empty), 'region')} with no analysed voxel: {listed(empty)}.")
+    return {name: chosen for name, chosen in columns.items() if len(chosen)}
+
+
+def compare_regions(
+    columns: Mapping[str, Any], accuracies: np.ndarray, statistics: np.ndarray, plan: Plan
+) -> tuple[pd.DataFrame, int]:
+    """A row for each region, and which is strongest. `statistics` is (region, labelling).
+
+    The family-wise p-value ranks a region among each labelling's strongest, in sds of each region's own null.
+    """
+    scaled = standardised(statistics)
+    table = {
+        "region": list(columns),
+        "n_voxels": [len(chosen) for chosen in columns.values()],
+        "accuracy": accuracies,
+        "pvalue": plan.pvalue(scaled[:, 0], scaled.max(axis=0)),
+        "uncorrected_pvalue": [float(plan.pvalue(row[0], row)) for row in statistics],
+    }
+    return pd.DataFrame(table), int(scaled[:, 0].argmax())
+
+
+def standardised(statistics: np.ndarray) -> np.ndarray:
+    """Each row in its own sds. The true labelling counts like any other, which keeps a test exact."""
+    spread = statistics.std(axis=1, keepdims=True)
+    return (statistics - statistics.mean(axis=1, keepdims=True)) / np.where(
+        np.ptp(statistics, axis=1, keepdims=True) > 0, spread, np.inf
+    )

@@ -1,0 +1,147 @@
+"""From whatever a user has to clean samples with a design. Every decoding analysis starts here."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nisure.datasets.haxby import from_fetcher
+from nisure.decoding.design import Design, choose_classes, is_fixed_order, plan_design
+from nisure.decoding.estimates import estimate_responses
+from nisure.decoding.options import DataOptions
+from nisure.decoding.preprocess import preprocess, scales_by_run
+from nisure.decoding.timeline import Timeline, read_timeline
+from nisure.decoding.trials import Schedule, label_volumes, read_schedule, series_names
+from nisure.inputs.bids import BidsRuns
+from nisure.inputs.confounds import DEFAULT_STRATEGY, read_confounds
+from nisure.inputs.grids import Grid
+from nisure.inputs.images import Stack
+from nisure.inputs.masks import describe_mask, read_mask
+from nisure.inputs.registration import realign
+from nisure.inputs.samples import fingerprint, usable_values
+from nisure.runtime.chunks import Runner, library_threads
+from nisure.runtime.errors import InputError, check_between, check_choice
+
+
+@dataclass(frozen=True)
+class Study:
+    features: np.ndarray  # (analysed sample, voxel)
+    design: Design
+    grid: Grid
+    voxels: np.ndarray  # on the grid, True for each feature
+    has_fixed_order: bool
+    motion: np.ndarray | None
+    signature: str  # the same for the same raw data
+    settings: dict[str, Any]
+
+    def withholds_pvalue(self, allow_fixed_order: bool, notes: list[str]) -> bool:
+        if self.has_fixed_order and allow_fixed_order:
+            notes.append("Every run has the same block order, so a drift that the runs share would pass for an effect.")
+        return self.has_fixed_order and not allow_fixed_order
+
+
+def read_study(data: Any, labels: Any, options: DataOptions, runner: Runner, notes: list[str]) -> Study:
+    data, labels, options, masks = _unpacked(data, labels, options, notes)
+    lag = _checked_lag(options.lag)
+    stack, timeline = read_timeline(data, labels, options, notes)
+    schedule = None if options.events is None else read_schedule(stack, timeline, options, notes)
+    estimates = _kind_of_estimates(schedule, options, lag, notes)
+    lengths = np.bincount(timeline.runs.codes).tolist()
+    confounds = read_confounds(options.confounds, series_names(stack, timeline), lengths, notes)
+    usable = np.empty(len(timeline.times), bool)
+    usable[timeline.order] = np.concatenate([run.kept for run in confounds])
+    timeline = replace(timeline, selected=timeline.selected & usable)
+
+    if schedule is None:
+        present = replace(timeline.labels, codes=timeline.labels.codes[timeline.selected])
+        design = plan_design(timeline, choose_classes(present, options.classes, notes), options.samples, notes)
+    elif estimates is None:
+        timeline = label_volumes(timeline, schedule, lag, notes)
+        design = plan_design(timeline, schedule.classes, "volumes", notes)
+    values, voxels, motion = _read_values(stack, masks, options.realign, runner, notes)
+    signature = fingerprint(np.sort(values.sum(axis=1, dtype=float)))
+
+    with library_threads(1):
+        if schedule is not None and estimates is not None:
+            values, timeline = estimate_responses(values, timeline, schedule, confounds, estimates)
+            design = plan_design(timeline, schedule.classes, "estimates", notes)
+        detrend = design.is_time_series if options.detrend is None else bool(options.detrend)
+        remaining = None if estimates or options.confounds is None else confounds
+        features = preprocess(values, timeline, design, remaining, detrend=detrend, standardize=options.standardize)
+    # Estimates no longer show the order of the events that they came from.
+    has_fixed_order = design.has_fixed_order or bool(schedule and is_fixed_order([run.codes for run in schedule.units]))
+    settings = {"data": stack.name, "mask": describe_mask(masks[0]), "lag": lag if schedule and not estimates else None}
+    settings |= {"estimates": estimates, "n_confounds": max(run.values.shape[1] for run in confounds) or None}
+    settings |= _settings(options, timeline, design, detrend)
+    return Study(features, design, stack.grid, voxels, has_fixed_order, motion, signature, settings)
+
+
+def _unpacked(
+    data: Any, labels: Any, options: DataOptions, notes: list[str]
+) -> tuple[Any, Any, DataOptions, list[Any]]:
+    """Data sets that know their own files supply whatever was not given. The last item is masks to intersect."""
+    masks = [options.mask]
+    if isinstance(data, BidsRuns):
+        notes.extend(data.notes)
+        if options.events is None and labels is None:
+            options = replace(options, events=list(data.events))
+        if options.confounds is None and data.is_preprocessed:
+            options = replace(options, confounds=DEFAULT_STRATEGY)
+        return list(data.bold), labels, options, list(data.masks) if options.mask is None and data.masks else masks
+    if hasattr(data, "session_target"):
+        subject = from_fetcher(data)
+        return (
+            subject.bold,
+            subject.labels if labels is None else labels,
+            options,
+            [subject.masks["VT4"]] if options.mask is None else masks,
+        )
+    return data, labels, options, masks
+
+
+def _checked_lag(lag: float | str) -> float | str:
+    return check_choice("lag", lag, ("hrf",)) if isinstance(lag, str) else check_between("lag", lag, -30, 30)
+
+
+def _kind_of_estimates(
+    schedule: Schedule | None, options: DataOptions, lag: float | str, notes: list[str]
+) -> str | None:
+    samples = options.samples and check_choice("samples", options.samples, ("volumes", "estimates"))
+    if schedule is None:
+        if options.estimates is not None:
+            raise InputError(
+                "Estimates are made from events. Give events; or, if the samples are estimates already, set samples."
+            )
+        return None
+    if options.shift:
+        raise InputError("shift moves the labels of a table. With events, set lag.")
+    if options.estimates is not None:
+        return check_choice("estimates", options.estimates, ("run", "trial"))
+    if samples is None and schedule.overlaps(lag):
+        notes.append(
+            f"The responses to successive {schedule.unit}s overlap, so each was estimated with a general linear model."
+        )
+        return "trial"
+    return "trial" if samples == "estimates" else None
+
+
+def _read_values(
+    stack: Stack, masks: list[Any], realigns: bool, runner: Runner, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    voxels = np.logical_and.reduce([read_mask(mask, stack.grid, notes) for mask in masks])
+    if not voxels.any():
+        raise InputError("The runs' brain masks have no voxel in common. Check that the runs are in one space.")
+    values, motion = realign(stack, voxels, runner) if realigns else (stack.read(stack.grid, voxels, notes), None)
+    values, voxels[voxels.copy()] = usable_values(values, stack.sample_names, notes)
+    return values, voxels, motion
+
+
+def _settings(options: DataOptions, timeline: Timeline, design: Design, detrend: bool) -> dict[str, Any]:
+    scaling = "within runs" if scales_by_run(timeline, design) else "across all samples"
+    return {
+        "samples": "volumes" if design.is_time_series else "estimates",
+        "shift": int(options.shift) or None,
+        "realign": bool(options.realign),
+        "detrend": detrend,
+        "standardize": bool(options.standardize) and scaling,
+    }

@@ -1,0 +1,71 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import nisure
+from nisure import InputError
+from nisure.cli import main
+from tests.inputs.bids_tree import write_bids
+from validation.datasets import DATA
+
+OPTIONS = ("--condition-column", "picture", "--classifier", "gnb")
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return write_bids(tmp_path_factory.mktemp("bids") / "study", np.random.default_rng(0), ("01", "02"))
+
+
+def test_masks_and_confounds_are_used_by_default(root, command):
+    record = command("decode", root, "--participant-label", "sub-02", *OPTIONS)
+    assert (record["n_features"], record["n_samples"], record["pvalue"]) == (78, 160, 1 / 128)
+    assert record["accuracy"] > 0.9
+    assert "MNI152NLin2009cAsym" in record["settings"]["data"]
+    assert command("decode", root, "--participant-label", "02", *OPTIONS, "--confounds", "none")["accuracy"] < 0.7
+
+
+def test_scrubbed_volumes_take_their_labels_with_them(root, command):
+    choices = ("--derivatives", root / "derivatives", "--task", "see", "--space", "T1w", "--session", "2")
+    record = command("decode", root, "--participant-label", "01", *choices, *OPTIONS, "--confounds", "motion", "scrub")
+    assert (record["n_samples"], record["n_permutations"]) == (4 * 19, 8)
+    assert record["accuracy"] > 0.85
+
+
+def test_each_participant_gets_a_folder(root, tmp_path):
+    main(["decode", str(root), *OPTIONS, "--out", str(tmp_path)])
+    assert [nisure.load(tmp_path / f"sub-0{number}").settings["data"][:6] for number in (1, 2)] == ["sub-01", "sub-02"]
+
+
+def test_raw_images_take_the_inherited_repetition_time(root, tmp_path):
+    raw = shutil.copytree(root, tmp_path / "raw", ignore=shutil.ignore_patterns("derivatives"))
+    notes = nisure.decode(nisure.read_bids(raw, participant="01"), condition_column="picture", classifier="ridge").notes
+    assert "raw images" in notes[0]
+    assert "The repetition time is 2 s, from the sidecar." in notes
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "Choose one participant"),
+        ({"participant": "03"}, "has: 01, 02"),
+        ({"participant": "01", "task": "hear"}, "Choose from: see"),
+        ({"participant": "01", "derivatives": "nowhere"}, "no folder sub-01"),
+    ],
+)
+def test_choices_that_do_not_fit(root, options, message):
+    with pytest.raises(InputError, match=message):
+        nisure.read_bids(root, **options)
+
+
+@pytest.mark.data("companions")
+def test_fmripreps_real_file_names(tmp_path):
+    for name in (DATA / "companions/fmriprep/file_names_20.2.txt").read_text().split():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "raw/sub-10").mkdir(parents=True)
+    for name in ("dataset_description.json", "task-balloonanalogrisktask_events.tsv"):
+        (tmp_path / "raw" / name).touch()
+    runs = nisure.read_bids(tmp_path / "raw", derivatives=tmp_path / "ds000001-fmriprep")
+    assert len(runs.bold) == 3
+    assert all(path.exists() for path in (*runs.masks, *runs.events))

@@ -1,0 +1,68 @@
+"""The share of predictions that equal converged scikit-learn's, under the true and shuffled labels."""
+
+import warnings
+
+import numpy as np
+from joblib import Parallel, delayed
+from scipy import stats
+
+from benchmarks.decoding import pair_of, shuffled
+from benchmarks.peers import Forms, clean_haxby
+from nisure.decoding.classifiers import KINDS, choose_classifiers
+from nisure.decoding.classifiers.base import Problem
+from nisure.decoding.folds import Fold
+from tests.decoding.oracles import estimator
+from validation.datasets import fingers
+from validation.rates import show
+
+TARGETS = {"svm": 0.999, "logistic": 0.999, "smlr": 0.997, "network": 0}
+
+
+def problems(title, name):
+    """Samples, labellings and runs. Slow oracles get fewer labellings."""
+    if title == "fingers, 5 classes":
+        for subject in range(1, 8):
+            betas, table = fingers(subject)
+            labels, runs = np.unique(table.label, return_inverse=True)[1], table.run.to_numpy() - 1
+            samples = stats.zscore(betas.astype(float).reshape(-1, 5, betas.shape[1]), axis=1).reshape(betas.shape)
+            yield (
+                samples,
+                np.r_[[labels], shuffled(labels, runs, 1, 12)][: 1 if name in ("lda", "smlr") else None],
+                runs,
+            )
+        return
+    cleaned, table = clean_haxby()
+    if title == "Haxby, 2 classes":
+        (samples, labels, runs), count = pair_of(cleaned, table), 10 if name == "lda" else 100
+    else:
+        samples, labels, runs = cleaned, np.unique(table.label, return_inverse=True)[1], table.run.to_numpy()
+        count = 1 if name == "smlr" else 8
+    yield samples, np.r_[[labels], shuffled(labels, runs, 9, count)][:count], runs
+
+
+def agreement(title, name):
+    warnings.simplefilter("ignore")
+    equal = []
+    for samples, labellings, runs in problems(title, name):
+        forms, n_classes = Forms(samples, runs), labellings.max() + 1
+        folds = [Fold.of(train, test, np.arange(len(runs))) for train, test in forms.pairs]
+        solver = choose_classifiers(name)[0].prepare(Problem(samples, folds, tuple(map(str, range(n_classes))), runs))
+        oracle, form = estimator(name, n_classes), {"svm": "kernel", "logistic": "row_space"}.get(name, "voxels")
+        if name in ("svm", "logistic"):
+            oracle.set_params(**{"kernel": "precomputed"} if name == "svm" else {"solver": "newton-cg", "tol": 1e-8})
+        if name == "smlr" and n_classes > 2:
+            oracle.set_params(tol=1e-5)
+        flip = name == "network" and n_classes == 2  # its output stands for the first class
+        for ours, (train, test, rows) in zip(
+            solver.decide_all(folds, labellings.astype(np.int8)), forms.parts(form), strict=True
+        ):
+            theirs = np.array([oracle.fit(train, labels[rows] ^ flip).predict(test) ^ flip for labels in labellings])
+            equal.append(((ours > 0 if n_classes == 2 else ours.argmax(axis=2)) == theirs).ravel())
+    equal = np.concatenate(equal)
+    return f"{(~equal).sum()} of {len(equal):,}" + " MISSED" * bool(equal.mean() < TARGETS.get(name, 1))
+
+
+if __name__ == "__main__":
+    titles = ["Haxby, 2 classes", "Haxby, 8 classes", "fingers, 5 classes"]
+    cells = iter(Parallel(-1, verbose=5)(delayed(agreement)(title, name) for name in KINDS for title in titles))
+    show([{"classifier": name, **{title: next(cells) for title in titles}} for name in KINDS])
