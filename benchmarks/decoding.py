@@ -19,7 +19,7 @@ from validation.rates import show
 N_EXACT = 2048
 EXACT_TARGETS = {"svm": 150, "logistic": 150, "gnb": 150, "ridge": 1000}
 SAMPLED_TARGETS = {"ridge": 1000, "lda": 1000, "svm": 100, "logistic": 100, "gnb": 100, "network": 50, "smlr": 20}
-SECONDS_OF_WORK = 3
+SECONDS_OF_WORK = 5
 
 
 def shuffled(labels, runs, length, count=N_EXACT):

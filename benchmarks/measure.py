@@ -23,4 +23,4 @@ def peak_mb(work):
 
 
 def ratio(value, target):
-    return f"{value:,.{int(value < 10)}f}x" + " MISSED" * (value < target)
+    return f"{value:,.{int(value < 10)}f}x" + " MISSED" * bool(value < target)

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy import stats
+from scipy import optimize, special, stats
 
 from benchmarks.decoding import pair_of, shuffled
 from benchmarks.peers import Forms, clean_haxby
@@ -40,13 +40,34 @@ def problems(title, name):
     yield samples, np.r_[[labels], shuffled(labels, runs, 9, count)][:count], runs
 
 
+def sparse_columns(train, labels):
+    """The voxels that can have a weight, from SciPy's L-BFGS-B. saga converges in reasonable time only on those."""
+    targets, size = np.eye(labels.max() + 1)[labels], train.shape[1] * (labels.max() + 1)
+
+    def objective(x):
+        logs = special.log_softmax(
+            train @ (x[:size] - x[size : 2 * size]).reshape(train.shape[1], -1) + x[2 * size :], axis=1
+        )
+        errors = np.exp(logs) - targets
+        gradient = (train.T @ errors).ravel()
+        return x[: 2 * size].sum() - (logs * targets).sum(), np.r_[1 + gradient, 1 - gradient, errors.sum(axis=0)]
+
+    lowest = np.r_[np.zeros(2 * size), np.full(targets.shape[1], -np.inf)]
+    best = optimize.minimize(
+        objective, np.zeros(len(lowest)), jac=True, bounds=optimize.Bounds(lowest), options={"ftol": 1e-10}
+    )
+    return np.abs(best.jac[:size] - 1).reshape(train.shape[1], -1).max(axis=1) > 0.95
+
+
 def agreement(title, name):
     warnings.simplefilter("ignore")
     equal = []
     for samples, labellings, runs in problems(title, name):
         forms, n_classes = Forms(samples, runs), labellings.max() + 1
         folds = [Fold.of(train, test, np.arange(len(runs))) for train, test in forms.pairs]
-        solver = choose_classifiers(name)[0].prepare(Problem(samples, folds, tuple(map(str, range(n_classes))), runs))
+        solver = choose_classifiers(name)[0].prepare(
+            Problem(samples, folds, tuple(map(str, range(n_classes))), runs, np.arange(len(runs)))
+        )
         oracle, form = estimator(name, n_classes), {"svm": "kernel", "logistic": "row_space"}.get(name, "voxels")
         if name in ("svm", "logistic"):
             oracle.set_params(**{"kernel": "precomputed"} if name == "svm" else {"solver": "newton-cg", "tol": 1e-8})
@@ -56,6 +77,9 @@ def agreement(title, name):
         for ours, (train, test, rows) in zip(
             solver.decide_all(folds, labellings.astype(np.int8)), forms.parts(form), strict=True
         ):
+            if name == "smlr" and n_classes > 2:  # which has one labelling
+                columns = sparse_columns(train, labellings[0, rows])
+                train, test = train[:, columns], test[:, columns]
             theirs = np.array([oracle.fit(train, labels[rows] ^ flip).predict(test) ^ flip for labels in labellings])
             equal.append(((ours > 0 if n_classes == 2 else ours.argmax(axis=2)) == theirs).ravel())
     equal = np.concatenate(equal)

@@ -5,11 +5,15 @@ from .anomaly.selective.api import selective_test as selective_test
 from .anomaly.selective.result import SelectiveTest as SelectiveTest
 from .catalog import load as load
 from .decoding.api import decode as decode
+from .decoding.group.api import group_test as group_test
+from .decoding.group.result import GroupResult as GroupResult
 from .decoding.normality.audit import audit_normality as audit_normality
 from .decoding.normality.result import NormalityAudit as NormalityAudit
 from .decoding.normality.single import NormalityTest as NormalityTest
 from .decoding.normality.single import normality_test as normality_test
 from .decoding.result import DecodingResult as DecodingResult
+from .decoding.searchlight.api import searchlight as searchlight
+from .decoding.searchlight.result import SearchlightResult as SearchlightResult
 from .inputs.bids import read_bids as read_bids
 from .power.api import power_analysis as power_analysis
 from .power.result import PowerPlan as PowerPlan

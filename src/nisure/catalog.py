@@ -11,6 +11,8 @@ from nisure.runtime.storage import read_record, restore
 # Named, not imported, so that loading one kind does not pay for the others.
 KINDS = {
     "decoding": ("nisure.decoding.result", "DecodingResult"),
+    "searchlight": ("nisure.decoding.searchlight.result", "SearchlightResult"),
+    "group": ("nisure.decoding.group.result", "GroupResult"),
     "normality-test": ("nisure.decoding.normality.single", "NormalityTest"),
     "normality-audit": ("nisure.decoding.normality.result", "NormalityAudit"),
     "power": ("nisure.power.result", "PowerPlan"),

@@ -12,7 +12,7 @@ ERRORS = {"ridge": 1e-8, "gnb": 1e-8, "lda": 1e-8, "network": 1e-3}  # of the la
 
 
 def decisions(name, samples, labels, n_classes, penalty=1.0):
-    problem = Problem(samples, FOLDS, tuple("abcd"[:n_classes]), RUNS)
+    problem = Problem(samples, FOLDS, tuple("abcd"[:n_classes]), RUNS, UNITS)
     return choose_classifiers(name, penalty)[0].prepare(problem).decide_all(FOLDS, labels)[1]
 
 

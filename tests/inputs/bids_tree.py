@@ -26,7 +26,7 @@ def write_bids(root, rng, participants=("01",), n_runs=4):
         events.to_csv(raw / f"{stem}_run-{run:02}_events.tsv", sep="\t", index=False)
 
         confounds = pd.DataFrame(rng.normal(size=(N_VOLUMES, 6)), columns=MOTION)
-        confounds["cosine00"] = np.cos(np.pi * (np.arange(N_VOLUMES) + 0.5) / N_VOLUMES)
+        confounds["cosine00"] = np.cos(7 * np.pi * (np.arange(N_VOLUMES) + 0.5) / N_VOLUMES)
         confounds["framewise_displacement"] = np.r_[np.nan, np.where(np.arange(1, N_VOLUMES) == 9, 2, 0.1)]
         confounds["std_dvars"] = np.r_[np.nan, np.ones(N_VOLUMES - 1)]
         confounds["non_steady_state_outlier00"] = np.eye(N_VOLUMES)[0]

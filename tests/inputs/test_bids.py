@@ -32,9 +32,13 @@ def test_scrubbed_volumes_take_their_labels_with_them(root, command):
     assert record["accuracy"] > 0.85
 
 
-def test_each_participant_gets_a_folder(root, tmp_path):
-    main(["decode", str(root), *OPTIONS, "--out", str(tmp_path)])
+@pytest.mark.parametrize("name", ["decode", "searchlight"])
+def test_each_participant_gets_a_folder_and_then_the_group(root, tmp_path, name):
+    main([name, str(root), *OPTIONS, "--out", str(tmp_path)])
     assert [nisure.load(tmp_path / f"sub-0{number}").settings["data"][:6] for number in (1, 2)] == ["sub-01", "sub-02"]
+    group = nisure.load(tmp_path)
+    assert group.subjects.subject.tolist() == ["sub-01", "sub-02"]
+    assert group.pvalue < 0.01
 
 
 def test_raw_images_take_the_inherited_repetition_time(root, tmp_path):

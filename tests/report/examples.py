@@ -17,7 +17,11 @@ def examples():
     model = nisure.fit_normative(maps[:60], people[:60], rng=0)
     series, runs = rng.normal(size=(48, 5)), np.repeat(range(6), 8)
     sizes = {"n_permutations": 100, "n_distributions": 10, "distribution_size": 50}
+    volumes = [rng.normal(size=(48, 4, 3, 3)) + 2 * (labels == MARKUP)[:, None, None, None] for _ in range(3)]
+    searchlights = [nisure.searchlight(each, labels, runs=runs, radius=2, rng=0) for each in volumes]
     return {
+        "searchlight": searchlights[0],
+        "group": nisure.group_test(searchlights, n_permutations=100, rng=0),
         "normality-test": nisure.normality_test(rng.binomial(40, 0.5, 100), rng=0),
         "normality-audit": nisure.audit_normality(
             series, labels, runs=runs, classifier=["ridge", "gnb"], rng=0, **sizes

@@ -37,6 +37,8 @@ def demo(*, running: Running = RUNNING) -> str:
 COMMANDS: list[Callable[..., str]] = [
     demo,
     decoding.decode,
+    decoding.searchlight,
+    decoding.group,
     decoding.normality,
     power.power,
     anomaly.normative,

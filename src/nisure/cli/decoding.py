@@ -1,4 +1,4 @@
-"""`nisure decode` and `nisure normality`."""
+"""`nisure decode`, `normality`, `searchlight` and `group`."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -118,3 +118,77 @@ def normality(
             "--networks", networks, 1, MOST_CLASSIFIERS
         )
     return analyse("normality", audit_normality, data, series, bids, reading, running, options)
+
+
+def searchlight(
+    data: list[Path],
+    /,
+    *,
+    radius: float = 6.0,
+    process_mask: Path | None = None,
+    correction: str = "max",
+    scheme: str = "blocks",
+    n_permutations: int = 2048,
+    alpha: float = 0.05,
+    model: Model = MODEL,
+    series: Series = SERIES,
+    bids: Bids = BIDS,
+    reading: Reading = READING,
+    running: Running = RUNNING,
+) -> str:
+    """Where is my classifier above chance? A map with family-wise p-values; by default from ridge.
+
+    Parameters
+    ----------
+    data
+        As for decode.
+    radius
+        Of each sphere, in millimetres.
+    process_mask
+        Where the spheres' centres are. By default, at every voxel of the mask.
+    correction
+        Which family-wise p-values give the verdict: max, cluster or tfce. Choose beforehand.
+    scheme
+        As for decode.
+    n_permutations
+        If there are no more relabellings than this, all are used.
+    alpha
+        The significance level.
+    """
+    from nisure.decoding.searchlight.api import searchlight
+
+    options: dict[str, Any] = {"radius": radius, "process_mask": process_mask, "correction": correction}
+    options |= {"scheme": scheme, "n_permutations": n_permutations, "alpha": alpha}
+    return analyse("searchlight", searchlight, data, series, bids, reading, running, options | model.options())
+
+
+def group(
+    results: list[Path],
+    /,
+    *,
+    mask: Path | None = None,
+    correction: str = "max",
+    n_permutations: int | None = None,
+    alpha: float = 0.05,
+    running: Running = RUNNING,
+) -> str:
+    """Does the group have the effect, and what share of people do? From each subject's own permutations.
+
+    Parameters
+    ----------
+    results
+        Each subject's decode or searchlight folder; or a 4-D image with the true map, then permuted ones.
+    mask
+        For maps, which are always cut to the voxels that every subject has.
+    correction
+        For maps: max, cluster or tfce.
+    n_permutations
+        Draws of one labelling for each subject: 100,000 by default, and 10,000 for maps.
+    alpha
+        The significance level.
+    """
+    from nisure.decoding.group.api import group_test
+
+    return running.run(
+        "group", group_test, results, mask=mask, correction=correction, n_permutations=n_permutations, alpha=alpha
+    )

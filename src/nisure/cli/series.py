@@ -116,9 +116,17 @@ def _analyse_participants(
     ]
     if len(people) == 1:
         return running.run(command, analysis, people[0], **options)
-    runs = {person: replace(running, out=running.folder(command) / f"sub-{person.participant}") for person in people}
-    for each in runs.values():
-        each.folder(command)
-    return "\n\n".join(
-        f"sub-{person.participant}: {each.run(command, analysis, person, **options)}" for person, each in runs.items()
-    )
+    # The audit has no group form, and an atlas keeps only its strongest region's null.
+    has_group = command != "normality" and options.get("atlas") is None
+    running = replace(running, out=running.out or Path(f"nisure-{command}"))
+    folder = running.folder("group")
+    runs = [replace(running, out=folder / f"sub-{person.participant}") for person in people]
+    folders = [each.folder(command) for each in runs]
+    for person, each in zip(people, runs, strict=True):
+        print(f"sub-{person.participant}: {each.run(command, analysis, person, **options)}\n", flush=True)
+    if not has_group:
+        return f"Each participant's result is in {folder}."
+    from nisure.decoding.group.api import group_test
+
+    shared = {name: options[name] for name in ("alpha", "correction") if name in options}
+    return "Group: " + running.run("group", group_test, folders, **shared)

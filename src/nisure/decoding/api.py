@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from nisure.decoding.classifiers import Classifier, choose_classifiers
-from nisure.decoding.classifiers.base import Problem
 from nisure.decoding.options import DataOptions
 from nisure.decoding.plan import Plan, make_plan
 from nisure.decoding.regions import compare_regions, region_columns, standardised
@@ -204,7 +203,7 @@ def score_classifiers(
     margins: bool = False,
     by_fold: bool = False,
 ) -> list[Scores]:
-    problem = Problem(study.features, plan.folds, study.design.classes, study.design.groups, runner.seed, margins)
+    problem = plan.problem(study.features, study.design, runner.seed, margins)
     scores = []
     for classifier in classifiers:
         with library_threads(1):

@@ -41,6 +41,11 @@ class PermutationResult(Result):
 
     def _obstacle(self, score: str) -> str | None:
         """The verdict, if the test cannot give one. `score` is a clause that states the accuracy."""
+        if self.pvalue is None and self.exact and self.smallest_pvalue > self.alpha:
+            return (
+                f"No p-value: {score}, but every run has the same block order, and this design is too small to "
+                f"reach alpha = {self.alpha:g} anyway. It can still join a group test."
+            )
         if self.pvalue is None:
             return (
                 f"No p-value: {score}, but every run has the same block order, so class cannot be told from "

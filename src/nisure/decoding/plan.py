@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nisure.decoding.classifiers.base import Problem
 from nisure.decoding.design import Design
 from nisure.decoding.folds import Fold
 from nisure.decoding.relabelling import Relabellings, relabel
@@ -15,11 +16,15 @@ from nisure.stats.pvalues import rank_pvalue
 @dataclass(frozen=True)
 class Plan:
     folds: list[Fold]
+    units: np.ndarray  # of each sample
     relabellings: Relabellings
     n_classes: int
     retrains: bool  # False if only the test samples are relabelled
     unit: str
     valid: bool
+
+    def problem(self, samples: np.ndarray, design: Design, seed: int, margins: bool = False) -> Problem:
+        return Problem(samples, self.folds, design.classes, design.groups, self.units, seed, margins)
 
     def null(self, scores: np.ndarray) -> np.ndarray:
         """From a score for each labelling. An enumerated null keeps the true one."""
@@ -45,6 +50,7 @@ def make_plan(
     _check_classes(folds, relabellings.labels, splits.strata[first], design)
     return Plan(
         folds,
+        units,
         relabellings,
         len(design.classes),
         retrains,

@@ -41,18 +41,24 @@ def cross_validate(
     sums = np.zeros((1 + margins, len(labels), n_classes))
     fold_hits = np.empty((len(labels), len(folds)), np.int32) if by_fold else None
     predictions = []
-    with runner.stream(work, tasks, "Relabelling", holds_gil=solver.holds_gil) as outputs:
+    with runner.stream(work, tasks, len(tasks), "Relabelling", holds_gil=solver.holds_gil) as outputs:
         for (indices, batch), tallies in zip(places, outputs, strict=True):
             for index, (tally, predicted) in zip(indices, tallies, strict=True):
                 sums[:, batch] += tally
                 predictions += [predicted] * (batch.start == 0)
                 if fold_hits is not None:
                     fold_hits[batch, index] = tally[0].sum(axis=1)
-    # Scaled to the largest class, so that equal classes give one exact division of whole numbers.
-    totals = class_totals(plan)
-    largest = totals.max(axis=1, keepdims=True)
-    means = (sums * (largest / totals)).sum(axis=2) / (n_classes * largest[:, 0])
+    means = balanced(sums, class_totals(plan))
     return Scores(with_exact_ties(means[0]), np.concatenate(predictions), means[1] if margins else None, fold_hits)
+
+
+def balanced(sums: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """The mean over classes of `sums` (..., labelling, class) over `totals`.
+
+    Scaled to the largest class, so that equal classes give one exact division of whole numbers.
+    """
+    largest = totals.max(axis=1)
+    return sum(sums[..., label] * (largest / own) for label, own in enumerate(totals.T)) / (totals.shape[1] * largest)
 
 
 def class_totals(plan: Plan) -> np.ndarray:

@@ -50,18 +50,18 @@ class Runner:
 
     def map(self, work: Callable[[Task], Output], tasks: Sequence[Task], label: str) -> list[Output]:
         """`work(task)` for each task, in order."""
-        with self.stream(work, tasks, label) as outputs:
+        with self.stream(work, tasks, len(tasks), label) as outputs:
             return list(outputs)
 
     @contextmanager
     def stream(
-        self, work: Callable[[Task], Output], tasks: Sequence[Task], label: str, *, holds_gil: bool = False
+        self, work: Callable[[Task], Output], tasks: Iterable[Task], total: int, label: str, *, holds_gil: bool = False
     ) -> Iterator[Iterable[Output]]:
-        """The outputs as they come, in order. Work that holds Python's lock goes to processes, not threads."""
-        n_jobs, prefer = self.n_jobs if len(tasks) > 1 else 1, "processes" if holds_gil else "threads"
+        """The `total` outputs as they come, in order. Work that holds Python's lock goes to processes, not threads."""
+        n_jobs, prefer = self.n_jobs if total > 1 else 1, "processes" if holds_gil else "threads"
         # Workers are the only parallelism, which also keeps rounding the same for any number of them.
         with library_threads(1), Parallel(n_jobs, prefer=prefer, return_as="generator") as parallel:
-            yield tracked(parallel(delayed(work)(task) for task in tasks), len(tasks), label, self.progress)
+            yield tracked(parallel(delayed(work)(task) for task in tasks), total, label, self.progress)
 
     def simulate(
         self, draw: Callable[[int, np.random.Generator], np.ndarray], total: int, size: int, label: str

@@ -20,11 +20,13 @@ class Clusters:
 def signed_clusters(values: np.ndarray, threshold: float) -> Clusters:
     """Face-connected regions above `threshold` and below its negative, with mass sum(|value| - threshold)."""
     labels, n_above = ndimage.label(values > threshold)
-    below, n_below = ndimage.label(values < -threshold)
-    labels[below > 0] = below[below > 0] + n_above
-    count = n_above + n_below
+    count = n_above
+    if values.min() < -threshold:
+        below, n_below = ndimage.label(values < -threshold)
+        labels[below > 0] = below[below > 0] + n_above
+        count += n_below
 
-    members = np.flatnonzero(labels)
+    members = np.flatnonzero(labels > 0)
     members = members[np.argsort(-np.abs(values.flat[members]), kind="stable")]
     owners = labels.flat[members] - 1
     masses = np.bincount(owners, np.abs(values.flat[members]) - threshold, count).astype(float)

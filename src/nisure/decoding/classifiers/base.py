@@ -17,6 +17,7 @@ class Problem:
     folds: list[Fold]
     classes: tuple[str, ...]
     groups: np.ndarray  # each sample's run or subject
+    units: np.ndarray  # each sample's unit of relabelling
     seed: int = 0
     needs_margins: bool = False
     penalty: float = 1.0

@@ -7,7 +7,7 @@ import numpy as np
 from nisure.runtime.jit import inlined, kernel
 
 ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
-LONGEST_NEWTON_STEP = np.float32(1.5)  # in logits; the loss is far from quadratic beyond it
+LONGEST_NEWTON_STEP = np.float32(3)  # in logits; the loss is far from quadratic beyond it
 EXP_SERIES = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1, 1))
 
 

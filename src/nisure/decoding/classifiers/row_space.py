@@ -51,7 +51,7 @@ def bordered_inverse(kernel: np.ndarray, penalty: float) -> np.ndarray:
 
 def _invert_lower(matrix: np.ndarray) -> None:
     """In place, by halves: matrix products are several times quicker than LAPACK's own routine at these sizes."""
-    if len(matrix) <= 64:
+    if len(matrix) <= 32:
         matrix[:] = lapack.get_lapack_funcs("trtri", (matrix,))(matrix, lower=True)[0]
         return
     half = len(matrix) // 2

@@ -12,7 +12,7 @@ from nisure.decoding.classifiers.logistic import logits
 from nisure.decoding.classifiers.splitting import SOFTMAX, Splitting, fastest, pilot_labels
 from nisure.decoding.folds import Fold
 
-TOLERANCE = 1.5e-3
+TOLERANCE = 1e-3
 
 
 class SparseLogisticRegression(Solver):

@@ -21,7 +21,6 @@ from nisure.runtime.jit import kernel
 HINGE, SOFTMAX = 0, 1
 RELAXATION = 1.8
 TIGHT = 1e-5  # a gap that is enough whatever the decisions, relative to the size of the steps
-SAFETY = 0.5  # on fMRI, under one prediction in 3,000 then differs from the optimum's
 ROUNDING = 5e-7  # of float32
 ROWS_IN_FLIGHT = 192  # enough for a fast matrix product, few enough to stay in cache
 MOST_ITERATIONS = 200_000
@@ -46,6 +45,7 @@ class Splitting:
     n_rows: int = 1  # of decision values: one for two classes, otherwise one for each
     threshold: float = 0.0  # of the L1 penalty
     adds_input: bool = False  # F is 2 Z - V plus the product
+    safety: float = 0.5  # scales the bound on a decision's error; set by comparing with converged fits on fMRI
 
     def solve(self, labels: np.ndarray) -> Fits:
         """`labels` is (fit, sample): signs for the hinge, and classes for the softmax."""
@@ -69,7 +69,13 @@ class Splitting:
             np.zeros(n_fits, np.int64),
         )
         slots = (np.full(n_busy, -1), state, targets, fitted, np.empty((self.n_rows + 6, n_train), np.float32))
-        settings = (self.loss, np.float32(self.step), np.float32(self.threshold), self.tolerance, most_iterations)
+        settings = (
+            self.loss,
+            np.float32(self.step),
+            np.float32(self.threshold),
+            (self.tolerance, self.safety),
+            most_iterations,
+        )
         labels, outputs = np.ascontiguousarray(labels, np.int8), (fits.fitted, fits.targets, fits.iterations)
         rows_in, rows_out = targets.reshape(-1, width), fitted.reshape(-1, n_outputs)
         while True:
@@ -122,7 +128,7 @@ def typical_eigenvalue(scatter: np.ndarray) -> float:
 def _advance(
     n_slots: int, n_started: int, labels: np.ndarray,
     fit_in: np.ndarray, state: np.ndarray, targets: np.ndarray, fitted: np.ndarray, work: np.ndarray,
-    loss: int, step: float, threshold: float, tolerance: float, most_iterations: int,
+    loss: int, step: float, threshold: float, stopping: tuple[float, float], most_iterations: int,
     final_fitted: np.ndarray, final_targets: np.ndarray, iterations: np.ndarray,
 ) -> tuple[int, int]:  # fmt: skip
     """One iteration of every slot, from F to the next 2 Z - V. Busy slots end up first."""
@@ -131,7 +137,7 @@ def _advance(
         fit, values, now = fit_in[slot], state[slot], fitted[slot]
         if fit >= 0:
             iterations[fit] += 1
-            settled = _relax(now, values, targets[slot], iterations[fit], tolerance)
+            settled = _relax(now, values, targets[slot], iterations[fit], *stopping)
             if settled or iterations[fit] >= most_iterations:
                 for row in range(len(now)):
                     _copy(now[row, :n_train], final_fitted[fit, row])
@@ -167,7 +173,9 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @kernel
-def _relax(fitted: np.ndarray, state: np.ndarray, targets: np.ndarray, iteration: int, tolerance: float) -> bool:
+def _relax(
+    fitted: np.ndarray, state: np.ndarray, targets: np.ndarray, iteration: int, tolerance: float, safety: float
+) -> bool:
     """V += 1.8 (F - Z). True once the remaining error could not change a prediction."""
     n_rows, n = state.shape
     gap = pull = spread = size = np.float32(0)
@@ -190,7 +198,7 @@ def _relax(fitted: np.ndarray, state: np.ndarray, targets: np.ndarray, iteration
     if gap > tolerance**2 * scale:
         return False
     # Slow convergence leaves a larger error behind the same gap, so the bound grows with the count.
-    return _narrowest_lead(fitted, n) > SAFETY * iteration * np.sqrt(gap / scale * spread / (n * n_rows))
+    return _narrowest_lead(fitted, n) > safety * iteration * np.sqrt(gap / scale * spread / (n * n_rows))
 
 
 @kernel

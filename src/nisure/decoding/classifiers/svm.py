@@ -50,6 +50,7 @@ class OneAgainstOne(Solver):
         super().__init__(problem)
         centred = (problem.samples - problem.samples.mean(axis=0)) / np.sqrt(problem.penalty)
         self.kernel = (centred @ centred.T).astype(np.float32)
+        self.units = problem.units
         self.pairs = np.array(list(combinations(range(self.n_classes), 2)))
         self.tolerance = VOTING_TOLERANCE * _tolerance(2 * len(centred) // self.n_classes, centred.shape[1])
         fold = problem.folds[0]
@@ -63,12 +64,10 @@ class OneAgainstOne(Solver):
 
     def decide_all(self, folds: list[Fold], labels: np.ndarray) -> list[np.ndarray]:
         trains = np.zeros((len(folds), len(self.kernel)), np.int8)
-        unit_of = np.zeros(len(self.kernel), int)
         for index, fold in enumerate(folds):
             trains[index, fold.train.rows] = 1
-            unit_of[fold.train.rows] = fold.train.by_sample(fold.train.units)
         tested = [self.kernel[:, fold.test.rows] for fold in folds]
-        votes = [self._votes(labelling[unit_of], trains, tested) for labelling in labels]
+        votes = [self._votes(labelling[self.units], trains, tested) for labelling in labels]
         return [np.array(fold_votes) for fold_votes in zip(*votes, strict=True)]
 
     def _votes(self, labels: np.ndarray, trains: np.ndarray, tested: list[np.ndarray]) -> list[np.ndarray]:

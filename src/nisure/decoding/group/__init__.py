@@ -1,0 +1,1 @@
+"""Do people in general have the effect? Tests on several subjects' permutation results."""

@@ -1,0 +1,216 @@
+"""Each subject's true and permuted scores, once it is clear that they can be compared."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from nisure.decoding.permutation_result import PermutationResult
+from nisure.decoding.result import DecodingResult
+from nisure.decoding.searchlight.result import SearchlightResult
+from nisure.inputs.files import expand_pattern, is_path
+from nisure.inputs.grids import Grid, Sampler
+from nisure.inputs.images import open_stack
+from nisure.inputs.masks import read_mask
+from nisure.inputs.samples import fingerprint
+from nisure.runtime.errors import InputError
+from nisure.runtime.phrases import counted, listed
+from nisure.runtime.storage import read_record, restore
+
+MOST_SUBJECTS = 5000
+
+
+@dataclass(frozen=True)
+class Pools:
+    """`scores` is (labelling, voxel) for each subject, the true labelling first. Without a grid there is one column."""
+
+    scores: list[np.ndarray]
+    names: list[str]
+    chance: float
+    statistic: str = "accuracy"
+    classes: tuple[str, ...] = ()
+    grid: Grid | None = None
+    voxels: np.ndarray | None = None
+
+
+def read_pools(results: Any, mask: Any, notes: list[str]) -> Pools:
+    items = [results] if is_path(results) or isinstance(results, PermutationResult) else list(results)
+    items = [part for item in items for part in (expand_pattern(item) if is_path(item) else [item])]
+    if not 2 <= len(items) <= MOST_SUBJECTS:
+        raise InputError(f"A group test takes from 2 to {MOST_SUBJECTS:,} subjects, but got {len(items)}.")
+    names = _names(items)
+    items = [_load(Path(item)) if is_path(item) and Path(item).is_dir() else item for item in items]
+    kinds = {type(item).__name__ if hasattr(item, "verdict") else "permuted scores" for item in items}
+    if len(kinds) > 1 or not kinds <= {"DecodingResult", "SearchlightResult", "permuted scores"}:
+        raise InputError(
+            f"A group takes results of decode, or of searchlight, or permuted maps, but got: {listed(sorted(kinds))}."
+        )
+    pools = (
+        _from_results(items, names, mask, notes)
+        if isinstance(items[0], PermutationResult)
+        else _from_elsewhere(items, names, mask, notes)
+    )
+    if mask is not None and pools.grid is None:
+        raise InputError("A mask applies to maps, but these results have one score each.")
+    return pools
+
+
+def _names(items: list[Any]) -> list[str]:
+    if not all(map(is_path, items)):
+        return [str(number) for number in range(1, len(items) + 1)]
+    paths = [Path(item).absolute() for item in items]
+    common = Path(os.path.commonpath([path.parent for path in paths]))
+    return [path.relative_to(common).as_posix() for path in paths]
+
+
+def _load(folder: Path) -> Any:
+    record = read_record(folder)
+    for kind in (DecodingResult, SearchlightResult):
+        if record.get("kind") == kind.kind:
+            return restore(kind, record, folder)
+    raise InputError(f"{folder} holds a {record.get('kind')} result. Give each subject's decode or searchlight folder.")
+
+
+def _from_results(results: list[Any], names: list[str], mask: Any, notes: list[str]) -> Pools:
+    aspects = {
+        "classes": lambda result: listed(sorted(name.casefold() for name in result.classes), 100),
+        "classifiers": lambda result: listed(sorted(result.descriptions), 100),
+        "radii": lambda result: getattr(result, "radius", None),
+        "statistics": lambda result: getattr(result, "statistic", None),
+    }
+    for name, result in zip(names, results, strict=True):
+        for aspect, of in aspects.items():
+            if of(result) != of(results[0]):
+                raise InputError(
+                    f"Subjects {names[0]} and {name} differ in their {aspect}: {of(results[0])}; and {of(result)}. "
+                    "Analyse all alike."
+                )
+        if not result.valid:
+            raise InputError(
+                f"Subject {name} used the {result.scheme!r} scheme, whose null is not valid. Use the default."
+            )
+        if getattr(result, "regions", None) is not None:
+            raise InputError(
+                f"Subject {name} has an atlas, and only its strongest region's null. Decode one mask for a group test."
+            )
+    _refuse_repeats([result.signature for result in results], names)
+    _refuse_fixed_orders(results, names)
+
+    first = results[0]
+    if isinstance(first, DecodingResult):
+        observed = [result.accuracy if result.margin is None else result.margin for result in results]
+        scores = [
+            np.r_[[value] * (not result.exact), result.null_distribution][:, None]
+            for value, result in zip(observed, results, strict=True)
+        ]
+        return Pools(scores, names, first.chance if first.margin is None else 0.0, first.statistic, first.classes)
+
+    def read(index: int, voxels: np.ndarray) -> np.ndarray:
+        own, pool = results[index].map, results[index].pool
+        columns = _sampler(own.grid, first.map.grid, voxels, names[0], names[index]).nearest(
+            own.volume(np.arange(len(own.accuracy)), np.nan)[None]
+        )[0]
+        return np.where(
+            np.isfinite(columns), pool.value(pool.levels[:, np.nan_to_num(columns).astype(int)]), np.nan
+        ).astype(np.float32)
+
+    scores, voxels = _shared_voxels(
+        read, len(results), read_mask(mask, first.map.grid, notes) & first.map.voxels, notes
+    )
+    return Pools(scores, names, first.chance, "accuracy", first.classes, first.map.grid, voxels)
+
+
+def _from_elsewhere(items: list[Any], names: list[str], mask: Any, notes: list[str]) -> Pools:
+    _refuse_repeats([str(Path(item).resolve() if is_path(item) else id(item)) for item in items], names)
+    stacks = [open_stack(item, f"subject {name}") for item, name in zip(items, names, strict=True)]
+    for stack, name in zip(stacks, names, strict=True):
+        if len(stack) < 2:
+            raise InputError(
+                f"Subject {name} has no permuted scores. Give a 4-D image: the true map, then the permuted ones."
+            )
+    grid = stacks[0].grid
+
+    def read(index: int, voxels: np.ndarray) -> np.ndarray:
+        _sampler(stacks[index].grid, grid, voxels, names[0], names[index])
+        values = stacks[index].read(grid, voxels, notes)
+        return np.where(values.any(axis=0), values, np.nan)  # other tools write 0 outside their mask
+
+    scores, voxels = _shared_voxels(read, len(stacks), read_mask(mask, grid, notes), notes)
+    scores, names = _without_copies(scores, names, notes)
+    chances = np.array([np.median(pool[1:].mean(axis=0)) for pool in scores])
+    error = np.median([pool[1:].std() / np.sqrt(len(pool) - 1) for pool in scores])
+    if error and np.ptp(chances) > 10 * error + 0.1 * np.abs(chances).max():
+        raise InputError(
+            f"The permuted scores of subjects {names[chances.argmin()]} and {names[chances.argmax()]} centre on "
+            f"{chances.min():.3g} and {chances.max():.3g}. Give all in the same units, for the same classes."
+        )
+    # From all labellings, so that it does not depend on which is the true one.
+    chance = float(np.median(np.mean([pool.mean(axis=0) for pool in scores], axis=0)))
+    notes.append(
+        f"Each subject's first score was taken as the true labelling's. The scores centre on {chance:.3g}, taken as "
+        "chance."
+    )
+    return (
+        Pools(scores, names, chance, grid=grid, voxels=voxels)
+        if grid.axes or grid.placed
+        else Pools(scores, names, chance)
+    )
+
+
+def _sampler(own: Grid, grid: Grid, voxels: np.ndarray, first: str, name: str) -> Sampler:
+    sampler = Sampler(own, grid, voxels)
+    if sampler.resamples or own.placed != grid.placed or (not grid.placed and own.shape != grid.shape):
+        raise InputError(
+            f"Subjects {first} and {name} are on different grids. Bring their data into one space and voxel size first."
+        )
+    return sampler
+
+
+def _shared_voxels(
+    read: Any, n_subjects: int, voxels: np.ndarray, notes: list[str]
+) -> tuple[list[np.ndarray], np.ndarray]:
+    scores = [read(index, voxels) for index in range(n_subjects)]
+    covered = np.array([np.isfinite(pool).all(axis=0) for pool in scores])
+    shared = covered.all(axis=0)
+    if not shared.any():
+        raise InputError("The subjects' masks have no voxel in common. Check that they are in one space.")
+    if n_lost := int(covered.any(axis=0).sum() - shared.sum()):
+        notes.append(f"Left out {counted(n_lost, 'voxel')} that not every subject has; {shared.sum():,} remain.")
+    voxels = voxels.copy()
+    voxels[voxels.copy()] = shared
+    for index, pool in enumerate(scores):
+        scores[index] = pool.compress(shared, axis=1)
+    return scores, voxels
+
+
+def _without_copies(scores: list[np.ndarray], names: list[str], notes: list[str]) -> tuple[list[np.ndarray], list[str]]:
+    """Published data sets can hold one subject's maps under two names. A copy is no new evidence."""
+    first: dict[str, int] = {}
+    for index, pool in enumerate(scores):
+        if (original := first.setdefault(fingerprint(pool), index)) != index:
+            notes.append(f"Left out subject {names[index]}, whose scores are an exact copy of {names[original]}'s.")
+    if len(first) < 2:
+        raise InputError("All subjects come from the same data. Give each subject once.")
+    return [scores[index] for index in first.values()], [names[index] for index in first.values()]
+
+
+def _refuse_repeats(signatures: list[str], names: list[str]) -> None:
+    for index, signature in enumerate(signatures):
+        if (first := signatures.index(signature)) < index:
+            raise InputError(
+                f"Subjects {names[first]} and {names[index]} come from the same data. Give each subject once."
+            )
+
+
+def _refuse_fixed_orders(results: list[Any], names: list[str]) -> None:
+    """A subject with few runs may show one block order by chance. More than chance explains is a confound."""
+    fixed = [name for name, result in zip(names, results, strict=True) if result.pvalue is None]
+    expected = sum(result.smallest_pvalue for result in results)
+    if fixed and (len(fixed) == len(results) or special.pdtrc(len(fixed) - 1, expected) < 0.01):
+        raise InputError(
+            f"Every run has the same block order in subjects {listed(fixed)}, so drift could pass for an effect. "
+            "To accept that, analyse them with allow_fixed_order."
+        )

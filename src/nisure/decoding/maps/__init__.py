@@ -1,0 +1,1 @@
+"""Family-wise inference on accuracy maps, for searchlights and groups."""

@@ -1,0 +1,67 @@
+"""Family-wise p-values three ways: the maximum, cluster mass and threshold-free cluster enhancement."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from nisure.decoding.maps.null_maps import LEVELS, NullMaps
+from nisure.runtime.chunks import Runner, chunks
+from nisure.stats.clusters import signed_clusters
+from nisure.stats.enhancement import face_neighbours, tfce
+from nisure.stats.pvalues import rank_pvalue
+
+CORRECTIONS = {"max": "the maximum statistic", "cluster": "cluster mass", "tfce": "threshold-free cluster enhancement"}
+CLUSTER_FORMING_PVALUE = 0.01
+MAPS_IN_A_TASK, VALUES_IN_A_TASK = 32, 2**22
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """By the name of the correction. Each voxel has a statistic, and each labelling the largest of those."""
+
+    pvalues: dict[str, np.ndarray]
+    largest: dict[str, np.ndarray]
+    uncorrected: np.ndarray
+
+
+def correct(maps: NullMaps, voxels: np.ndarray, chance: float, runner: Runner) -> Corrected:
+    """Heights are measured from `chance`. The true labelling counts as one of the maps, so tests are exact."""
+    thresholds, uncorrected = _voxelwise(maps.levels, runner)
+    neighbours, baseline = face_neighbours(voxels), int(maps.level(chance))
+    unit = (maps.highest - maps.lowest) / LEVELS
+    box = voxels[*(slice(index.min(), index.max() + 1) for index in np.nonzero(voxels))]
+
+    def statistics(levels: np.ndarray) -> dict[str, np.ndarray]:
+        heights = (levels.astype(int) - baseline) * unit
+        passing = np.zeros(box.shape)
+        passing[box] = np.where(levels > thresholds, np.maximum(heights, 0), 0)
+        clusters = signed_clusters(passing, 0)
+        return {
+            "max": maps.value(levels),
+            "cluster": np.r_[0, clusters.masses][clusters.labels[box]],
+            "tfce": tfce(heights, neighbours),
+        }
+
+    def work(rows: slice) -> list[list[float]]:
+        return [[values.max() for values in statistics(levels).values()] for levels in maps.levels[rows]]
+
+    table = np.concatenate(runner.map(work, chunks(len(maps.levels), MAPS_IN_A_TASK), "Correcting"))
+    largest, observed = dict(zip(CORRECTIONS, table.T, strict=True)), statistics(maps.levels[0])
+    pvalues = {name: rank_pvalue(observed[name], largest[name], includes_observed=True) for name in CORRECTIONS}
+    return Corrected(pvalues, largest, uncorrected)
+
+
+def _voxelwise(levels: np.ndarray, runner: Runner) -> tuple[np.ndarray, np.ndarray]:
+    """The level past which each voxel's own p-value forms clusters, and the true labelling's p-value."""
+    n_maps = len(levels)
+    rank = n_maps - math.ceil(CLUSTER_FORMING_PVALUE * n_maps - 1e-9)
+
+    def work(columns: slice) -> tuple[np.ndarray, np.ndarray]:
+        values = np.ascontiguousarray(levels[:, columns].T)
+        return np.partition(values, rank, axis=1)[:, rank].copy(), (values >= values[:, :1]).mean(axis=1)
+
+    thresholds, pvalues = zip(
+        *runner.map(work, chunks(levels.shape[1], VALUES_IN_A_TASK // n_maps), "Ranking"), strict=True
+    )
+    return np.concatenate(thresholds), np.concatenate(pvalues)

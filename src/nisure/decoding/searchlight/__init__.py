@@ -1,0 +1,1 @@
+"""A classifier in a small sphere around every voxel."""

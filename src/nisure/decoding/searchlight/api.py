@@ -1,0 +1,174 @@
+"""The searchlight, from images to corrected maps."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nisure.decoding.api import describe_test
+from nisure.decoding.classifiers import choose_classifiers
+from nisure.decoding.maps.accuracy_map import AccuracyMap
+from nisure.decoding.maps.corrections import CLUSTER_FORMING_PVALUE, CORRECTIONS, correct
+from nisure.decoding.maps.null_maps import NullMaps
+from nisure.decoding.options import DataOptions
+from nisure.decoding.plan import make_plan
+from nisure.decoding.relabelling import SCHEMES
+from nisure.decoding.searchlight.result import SearchlightResult
+from nisure.decoding.searchlight.scanners import EachSphere, Scanner, choose_scanner
+from nisure.decoding.searchlight.spheres import find_spheres
+from nisure.decoding.splits import split
+from nisure.decoding.study import read_study
+from nisure.inputs.masks import describe_mask, read_mask
+from nisure.runtime.chunks import RandomState, Runner, chunks
+from nisure.runtime.errors import InputError, check_between, check_choice, check_count
+from nisure.runtime.phrases import counted
+
+MOST_PERMUTATIONS = 100_000
+POOL_SIZE = 100  # null maps kept for a group test, as in Stelzer et al.
+
+
+def searchlight(
+    imgs: Any,
+    labels: Any = None,
+    *,
+    runs: Any = None,
+    mask: Any = None,
+    process_mask: Any = None,
+    radius: float = 6.0,
+    classifier: Any = "ridge",
+    penalty: float = 1.0,
+    cv: Any = None,
+    correction: str = "max",
+    scheme: str = "blocks",
+    n_permutations: int = 2048,
+    allow_fixed_order: bool = False,
+    alpha: float = 0.05,
+    rng: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **reading: Any,
+) -> SearchlightResult:
+    """Map where a classifier is above chance, with family-wise p-values.
+
+    Parameters
+    ----------
+    imgs, labels, runs, mask, **reading
+        As in `decode`, with `events`, `classes` and its other ways to read and clean data. An array needs
+        three axes after the samples, and its voxels count as 2 mm.
+    process_mask : image, optional
+        Where the spheres' centres are. By default, at every voxel of `mask`.
+    radius : float
+        In millimetres.
+    classifier : str, scikit-learn classifier, or a list of these
+        As in `decode`. "ridge" and "gnb" are hundreds of times faster than the others here.
+    correction : {"max", "cluster", "tfce"}
+        Which family-wise p-values give the verdict. All three are kept, but choose beforehand.
+    penalty, cv, scheme, n_permutations, allow_fixed_order, alpha, rng, n_jobs, progress
+        As in `decode`.
+
+    Examples
+    --------
+    >>> import numpy as np, nisure
+    >>> rng = np.random.default_rng(0)
+    >>> labels, volumes = np.tile(["face", "house"], 10), rng.normal(size=(20, 8, 8, 8))
+    >>> volumes[labels == "face", :3, :3, :3] += 4
+    >>> maps = nisure.searchlight(volumes, labels, runs=np.repeat(range(10), 2), radius=3, correction="tfce")
+    >>> maps.accuracy_img.shape, maps.pvalue == 1 / 512
+    ((8, 8, 8), True)
+    """
+    classifiers = choose_classifiers(classifier, penalty)
+    radius = check_between("radius", radius, 0, 100)
+    correction = check_choice("correction", correction, CORRECTIONS)
+    scheme = check_choice("scheme", scheme, SCHEMES)
+    n_permutations = check_count("n_permutations", n_permutations, 1, MOST_PERMUTATIONS)
+    alpha = check_between("alpha", alpha, 1e-6, 0.5)
+    runner, notes = Runner.of(rng, n_jobs, progress), list[str]()
+
+    study = read_study(imgs, labels, DataOptions(runs=runs, mask=mask, **reading), runner, notes)
+    if len(study.grid.axes) < 2 and not study.grid.placed:
+        raise InputError("A searchlight needs to know where voxels are. Give images, or an array of volumes.")
+    centres = study.voxels & read_mask(process_mask, study.grid, notes)
+    if not centres.any():
+        raise InputError("No voxel of the process mask is inside the mask and varies. Check the masks.")
+    members = find_spheres(study.grid, study.voxels, centres, radius)
+    if members.shape[1] == 1:
+        notes.append(f"A radius of {radius:g} mm reaches no neighbour, so each sphere is a single voxel.")
+    splits = split(study.design, cv, runner.rng("folds"))
+    plan = make_plan(
+        study.design,
+        splits,
+        scheme,
+        n_permutations,
+        runner.rng("relabellings"),
+        symmetric=all(each.symmetric for each in classifiers),
+    )
+    n_maps, chance = len(plan.relabellings.labels), 1 / plan.n_classes
+    if correction == "cluster" and n_maps * CLUSTER_FORMING_PVALUE <= 1:
+        notes.append(
+            f"With {counted(n_maps, 'labelling')} no voxel can reach p < {CLUSTER_FORMING_PVALUE:g}, so no cluster "
+            "forms. Use max or tfce."
+        )
+
+    problem = replace(plan.problem(study.features[:, :0], study.design, runner.seed), penalty=penalty)
+    maps = NullMaps.empty(n_maps, len(members))
+    accuracy = _scan(
+        [choose_scanner(each, problem, plan) for each in classifiers], study.features, members, maps, runner
+    )
+    corrected = None if study.withholds_pvalue(allow_fixed_order, notes) else correct(maps, centres, chance, runner)
+    kept = np.r_[0, np.sort(1 + runner.rng("pool").permutation(n_maps - 1)[:POOL_SIZE])]
+    return SearchlightResult(
+        pvalue=None if corrected is None else float(corrected.pvalues[correction].min()),
+        accuracy=float(accuracy.max()),
+        n_significant=0 if corrected is None else int((corrected.pvalues[correction] <= alpha).sum()),
+        n_spheres=len(members),
+        n_features=study.features.shape[1],
+        radius=radius,
+        sphere_size=float((members >= 0).sum(axis=1).mean()),
+        correction=correction,
+        classifier=", ".join(each.name for each in classifiers),
+        map=AccuracyMap(study.grid, centres, accuracy, chance, corrected, correction, alpha),
+        pool=NullMaps(np.array(maps.levels[kept])),
+        **describe_test(study, splits.description, plan, classifiers, scheme, alpha),
+        notes=tuple(notes),
+        seed=runner.seed,
+        settings=study.settings
+        | {
+            "process_mask": describe_mask(process_mask),
+            "radius": radius,
+            "penalty": float(penalty),
+            "correction": correction,
+        }
+        | {"scheme": scheme, "n_permutations": n_permutations, "allow_fixed_order": bool(allow_fixed_order)},
+    )
+
+
+def _scan(
+    scanners: list[Scanner], features: np.ndarray, members: np.ndarray, maps: NullMaps, runner: Runner
+) -> np.ndarray:
+    """Fill `maps` with the scanners' mean accuracy, and return the true labelling's, unrounded."""
+    batches = chunks(len(maps.levels), max(each.labellings_in_a_task for each in scanners))
+    parts = chunks(len(members), min(each.spheres_in_a_task for each in scanners))
+
+    def tasks() -> Iterator[tuple[np.ndarray, np.ndarray, slice]]:
+        for part in parts:  # a task gets its own voxels only
+            used = np.unique(members[part][members[part] >= 0])
+            samples, local = (
+                features.take(used, axis=1),
+                np.where(members[part] < 0, -1, np.searchsorted(used, members[part])),
+            )
+            yield from ((samples, local, batch) for batch in batches)
+
+    def work(task: tuple[np.ndarray, np.ndarray, slice]) -> tuple[np.ndarray, np.ndarray]:
+        accuracies = np.mean([each.accuracies(*task) for each in scanners], axis=0)
+        return scale.level(accuracies), accuracies[0].copy()
+
+    scale, observed = NullMaps(np.empty(0)), np.empty(len(members))
+    places = [(part, batch) for part in parts for batch in batches]
+    holds_gil = any(isinstance(each, EachSphere) for each in scanners)
+    with runner.stream(work, tasks(), len(places), "Searchlight", holds_gil=holds_gil) as outputs:
+        for (part, batch), (levels, first) in zip(places, outputs, strict=True):
+            maps.levels[batch, part] = levels
+            if batch.start == 0:
+                observed[part] = first
+    return observed
