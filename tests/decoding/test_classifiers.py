@@ -8,7 +8,8 @@ from tests.decoding.oracles import estimator
 
 RUNS, UNITS = np.repeat(range(4), 24), np.repeat(range(32), 3)
 FOLDS = [Fold.of(np.flatnonzero(run != RUNS), np.flatnonzero(run == RUNS), UNITS) for run in range(4)]
-ERRORS = {"ridge": 1e-8, "gnb": 1e-8, "lda": 1e-8, "network": 1e-3}  # of the largest decision; 0.03 for the rest
+# Of the largest decision; 0.03 for the rest. Iterations stop once no prediction can change, and L1's are slowest.
+ERRORS = {"ridge": 1e-8, "gnb": 1e-8, "lda": 1e-8, "network": 1e-3, "smlr": 0.05}
 
 
 def decisions(name, samples, labels, n_classes, penalty=1.0):

@@ -21,6 +21,8 @@ class Part:
     def sum_by_unit(self, values: np.ndarray, axis: int = 0) -> np.ndarray:
         if len(self.units) == len(self.rows):
             return values
+        if not np.ptp(self.sizes):  # the usual case, and several times quicker
+            return values.reshape(*values.shape[:axis], len(self.sizes), -1, *values.shape[axis + 1 :]).sum(axis + 1)
         return np.add.reduceat(values, np.cumsum(self.sizes) - self.sizes, axis=axis)
 
     def by_sample(self, labels: np.ndarray) -> np.ndarray:

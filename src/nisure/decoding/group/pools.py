@@ -141,8 +141,8 @@ def _from_elsewhere(items: list[Any], names: list[str], mask: Any, notes: list[s
     scores, voxels = _shared_voxels(read, len(stacks), read_mask(mask, grid, notes), notes)
     scores, names = _without_copies(scores, names, notes)
     chances = np.array([np.median(pool[1:].mean(axis=0)) for pool in scores])
-    error = np.median([pool[1:].std() / np.sqrt(len(pool) - 1) for pool in scores])
-    if error and np.ptp(chances) > 10 * error + 0.1 * np.abs(chances).max():
+    error = np.median([pool.std() / np.sqrt(len(pool) - 1) for pool in scores])
+    if error and np.ptp(chances) > 20 * error + 0.1 * np.abs(chances).max():
         raise InputError(
             f"The permuted scores of subjects {names[chances.argmin()]} and {names[chances.argmax()]} centre on "
             f"{chances.min():.3g} and {chances.max():.3g}. Give all in the same units, for the same classes."

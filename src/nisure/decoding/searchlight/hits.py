@@ -6,24 +6,22 @@ from nisure.runtime.jit import kernel
 
 
 @kernel
-def count_hits(scores: np.ndarray, truth: np.ndarray, hits: np.ndarray) -> None:
-    """Add to `hits` (class, labelling), from `scores` (class after the first, sample, labelling) against the first."""
+def count_hits(scores: np.ndarray, truth: np.ndarray, hits: np.ndarray, sphere: int) -> None:
+    """Add to `hits` (sphere, class, labelling). `scores` (later class, sample, labelling) are against class 0."""
     n_others, n_samples, n = scores.shape
+    if n_others == 1:
+        for sample in range(n_samples):
+            for p in range(n):
+                predicted, label = np.int32(scores[0, sample, p] > 0), np.int32(truth[sample, p])
+                hits[sphere, 0, p] += (predicted | label) ^ 1
+                hits[sphere, 1, p] += predicted & label
+        return
     best, winner = np.empty(n, scores.dtype), np.empty(n, np.int8)
     for sample in range(n_samples):
-        labels = truth[sample]
-        if n_others == 1:
-            first, second, own = hits[0], hits[1], scores[0, sample]
-            for p in range(n):
-                is_second = np.int32(own[p] > 0)
-                second[p] += is_second & labels[p]
-                first[p] += (is_second | labels[p]) ^ 1
-            continue
         best[:], winner[:] = 0, 0
         for other in range(n_others):
-            own = scores[other, sample]
             for p in range(n):
-                winner[p] = other + 1 if own[p] > best[p] else winner[p]
-                best[p] = max(best[p], own[p])
+                winner[p] = other + 1 if scores[other, sample, p] > best[p] else winner[p]
+                best[p] = max(best[p], scores[other, sample, p])
         for p in range(n):
-            hits[labels[p], p] += winner[p] == labels[p]
+            hits[sphere, truth[sample, p], p] += winner[p] == truth[sample, p]

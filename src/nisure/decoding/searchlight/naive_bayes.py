@@ -4,13 +4,14 @@ import numpy as np
 
 from nisure.decoding.classifiers.base import Problem, indicators
 from nisure.decoding.classifiers.naive_bayes import VARIANCE_SMOOTHING, log_prior_ratios, log_ratio
+from nisure.decoding.folds import Part
 from nisure.decoding.plan import Plan
 from nisure.decoding.scoring import balanced, class_totals
 from nisure.decoding.searchlight.hits import count_hits
 from nisure.runtime.chunks import chunks
 from nisure.runtime.jit import kernel
 
-TILE_WIDTH = 1152  # scores of one voxel: a sphere's voxels then fit in cache
+TILE_WIDTH = 384  # scores of one voxel: a sphere's voxels then fit in cache
 
 
 class NaiveBayesScanner:
@@ -19,9 +20,11 @@ class NaiveBayesScanner:
 
     def __init__(self, problem: Problem, plan: Plan) -> None:
         self.plan, self.totals = plan, class_totals(plan)
+        self.everything = Part.of(np.arange(len(plan.units)), plan.units)
 
     def accuracies(self, samples: np.ndarray, members: np.ndarray, labellings: slice) -> np.ndarray:
         labels, samples = self.plan.relabellings.labels[labellings], samples - samples.mean(axis=0)
+        members = np.pad(members, ((0, 0), (0, -members.shape[1] % 4)), constant_values=-1)
         hits = self._hits(samples, members, labels, np.float32)
         if labellings.start == 0:  # the reported map is worth double precision
             hits[:, :, :1] = self._hits(samples, members, labels[:1], np.float64)
@@ -31,18 +34,19 @@ class NaiveBayesScanner:
         """(sphere, class, labelling)"""
         n_classes, tiles = self.plan.n_classes, chunks(len(labels), 64)
         hits = [np.zeros((len(members), n_classes, tile.stop - tile.start), np.int32) for tile in tiles]
+        by_unit = self.everything.sum_by_unit(np.hstack([samples, samples**2])[self.everything.rows]).T
         for fold in self.plan.folds:
-            train, n = samples[fold.train.rows], len(fold.train.rows)
-            moments = fold.train.sum_by_unit(np.hstack([train, train**2])).T.copy()
-            totals = moments.sum(axis=1)
+            n = len(fold.train.rows)
+            moments = by_unit[:, fold.train.units]
+            totals = moments.sum(axis=1).reshape(2, -1)
             # scikit-learn smooths by the sphere's largest variance; the voxel's own differs by parts in a billion.
-            smoothings = np.maximum(VARIANCE_SMOOTHING * train.var(axis=0), 1e-30)
+            smoothings = np.maximum(VARIANCE_SMOOTHING * (totals[1] / n - (totals[0] / n) ** 2), 1e-15)
             for tile, own in zip(tiles, hits, strict=True):
                 belongs = indicators(labels[tile, fold.train.units], range(1, n_classes))
                 counts = belongs @ fold.train.sizes
                 sums = (moments @ belongs.T.reshape(len(fold.train.units), -1)).reshape(2, -1, *counts.T.shape)
                 terms = np.empty((3, *sums.shape[1:]), precision)
-                _voxel_terms(sums, totals.reshape(2, -1), counts.T.copy(), n, smoothings, terms)
+                _voxel_terms(sums, totals, counts.T.copy(), n, smoothings, terms)
                 terms[2] += np.log(sums[0], dtype=precision) / 2
                 priors: np.ndarray = np.ascontiguousarray(log_prior_ratios(counts, n).T, precision)
                 truth = np.ascontiguousarray(labels[tile].T[self.plan.units[fold.test.rows]])
@@ -94,24 +98,24 @@ def _add_spheres(
         for sample in range(n_samples):
             for p in range(width):
                 ratios[-2, other, sample, p] = priors[other, p]
+    # Indexing, not slices: each slice would cost two atomic reference counts.
     for v in range(n_voxels):
         for other in range(n_others):
-            linear, quadratic, constant = terms[0, v, other], terms[1, v, other], terms[2, v, other]
             for sample in range(n_samples):
-                x, own = test[v, sample], ratios[v, other, sample]
+                x = test[v, sample]
                 for p in range(width):
-                    own[p] = (quadratic[p] * x + linear[p]) * x + constant[p]
+                    ratios[v, other, sample, p] = (terms[1, v, other, p] * x + terms[0, v, other, p]) * x + terms[
+                        2, v, other, p
+                    ]
     scores = np.empty(ratios.shape[1:], test.dtype)
     flat, total = ratios.reshape(n_voxels + 2, -1), scores.reshape(-1)
     for sphere in range(len(members)):
-        own, last = members[sphere], members.shape[1] - 1
         for i in range(len(total)):
             total[i] = flat[n_voxels, i]
-        for at in range(0, last + 1, 4):  # four at a time, to store the total less often
-            if own[at] < 0:
+        for at in range(0, members.shape[1], 4):  # four at a time, to store the total less often
+            a, b, c, d = members[sphere, at], members[sphere, at + 1], members[sphere, at + 2], members[sphere, at + 3]
+            if a < 0:
                 break
-            a, b = flat[own[at]], flat[own[at + 1] if at + 1 <= last else -1]
-            c, d = flat[own[at + 2] if at + 2 <= last else -1], flat[own[at + 3] if at + 3 <= last else -1]
             for i in range(len(total)):
-                total[i] += (a[i] + b[i]) + (c[i] + d[i])
-        count_hits(scores, truth, hits[sphere])
+                total[i] += (flat[a, i] + flat[b, i]) + (flat[c, i] + flat[d, i])
+        count_hits(scores, truth, hits, sphere)

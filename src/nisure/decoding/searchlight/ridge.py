@@ -39,8 +39,8 @@ class RidgeScanner:
         for targets, truth in self.tiles:
             scores = np.empty((len(targets), *truth.shape))
             hits.append(np.zeros((len(members), len(targets) + 1, truth.shape[1]), np.int32))
-            for sphere, own in zip(weights, hits[-1], strict=True):
-                count_hits(np.matmul(sphere, targets, out=scores), truth, own)
+            for sphere, own in enumerate(weights):
+                count_hits(np.matmul(own, targets, out=scores), truth, hits[-1], sphere)
         return balanced(np.concatenate(hits, axis=2).swapaxes(1, 2), self.totals).T
 
     def _weights(self, voxels: np.ndarray) -> np.ndarray:
