@@ -88,5 +88,5 @@ def agreement(title, name):
 
 if __name__ == "__main__":
     titles = ["Haxby, 2 classes", "Haxby, 8 classes", "fingers, 5 classes"]
-    cells = iter(Parallel(-1, verbose=5)(delayed(agreement)(title, name) for name in KINDS for title in titles))
+    cells = iter(Parallel(-1)(delayed(agreement)(title, name) for name in KINDS for title in titles))
     show([{"classifier": name, **{title: next(cells) for title in titles}} for name in KINDS])

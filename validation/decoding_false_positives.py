@@ -1,6 +1,6 @@
 """False positives of `decode` on real fMRI with made-up labels, for each kind of design. Ridge, alpha = 0.05.
 
-Time series are the 12 Haxby runs (one slice, every second voxel); subjects are the Woo maps.
+Time series are the 12 Haxby runs (one slice of 530 voxels); subjects are the Woo maps.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ N_NULLS, N_PERMUTATIONS, RUN_LENGTH, T_R = 2000, 399, 121, 2.5
 
 def series(n_runs=12):
     data, table = haxby_slice()
-    return {"data": data[: n_runs * RUN_LENGTH, ::2], "runs": table.run[: n_runs * RUN_LENGTH]}
+    return {"data": data[: n_runs * RUN_LENGTH], "runs": table.run[: n_runs * RUN_LENGTH]}
 
 
 def stimulus_blocks(rng):
@@ -91,7 +91,7 @@ def sites(rng):
 DESIGNS = {
     "equal blocks": (stimulus_blocks, {}),
     "equal blocks, decision margin": (stimulus_blocks, {"statistic": "margin"}),
-    "equal blocks, 5 regions (family-wise)": (stimulus_blocks, {"atlas": 1 + np.arange(265) // 53}),
+    "equal blocks, 5 regions (family-wise)": (stimulus_blocks, {"atlas": 1 + np.arange(530) // 106}),
     "blocks of 10 against 5 volumes": (blocks(a=[10], b=[5]), {}),
     "blocks of 20 against 4": (blocks(a=[20], b=[4]), {}),
     "blocks of 30 against 5": (blocks(a=[30], b=[5]), {}),

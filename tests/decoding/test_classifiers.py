@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
+import nisure
 from nisure.decoding.classifiers import KINDS, choose_classifiers
 from nisure.decoding.classifiers.base import Problem
 from nisure.decoding.folds import Fold
 from tests.decoding.oracles import estimator
+from validation.datasets import haxby_ventral_temporal
 
 RUNS, UNITS = np.repeat(range(4), 24), np.repeat(range(32), 3)
 FOLDS = [Fold.of(np.flatnonzero(run != RUNS), np.flatnonzero(run == RUNS), UNITS) for run in range(4)]
@@ -78,3 +80,11 @@ def test_raw_intensities_far_from_zero(rng, name, scale):
     for row, ours in zip(labels, decisions(name, scale * (samples + 100), labels, 2), strict=True):
         theirs = scores(estimator(name).fit(scale * samples[train], row[UNITS][train]), scale * samples[test])
         np.testing.assert_allclose(ours, theirs, atol=0.03 * np.abs(theirs).max())
+
+
+@pytest.mark.data("haxby_sub1")
+@pytest.mark.parametrize("name", ["smlr", "logistic"])
+def test_no_fit_to_real_data_is_trapped_in_a_cycle(name, monkeypatch):
+    monkeypatch.setattr("nisure.decoding.classifiers.splitting.MOST_ITERATIONS", 1400)
+    result = nisure.decode(*haxby_ventral_temporal(), classes=["face", "house"], classifier=name)
+    assert result.pvalue == 1 / 2048

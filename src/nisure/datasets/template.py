@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from nisure.inputs.grids import Grid
+from nisure.inputs.grids import Grid, Sampler
 from nisure.inputs.images import open_stack
 
 MNI_SPACE_CODE = 4
@@ -45,9 +45,16 @@ def template(voxel_mm: int, *, coronal_slice: bool = False) -> Anatomy:
     affine[:3, 3] = CORNER_MM
     grid = Grid(tuple(extent // voxel_mm for extent in EXTENT_MM), affine, MNI_SPACE_CODE)
     grid = grid.middle_slice(1) if coronal_slice else grid
-    t1 = np.nan_to_num(open_stack(_shipped()).read(grid, np.ones(grid.shape, bool), [])).reshape(grid.shape)
+    t1 = template_on(grid)
     t1 /= np.percentile(t1, 99)
     return Anatomy(grid, t1, ndimage.binary_fill_holes(np.squeeze(t1) > 0.2).reshape(grid.shape))
+
+
+def template_on(grid: Grid) -> np.ndarray:
+    stack = open_stack(_shipped())
+    return np.nan_to_num(
+        Sampler(stack.grid, grid, np.ones(grid.shape, bool)).linear(stack.first_volume()[None])
+    ).reshape(grid.shape)
 
 
 @cache

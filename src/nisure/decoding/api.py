@@ -184,7 +184,6 @@ def decode(
         folds=np.repeat(range(len(plan.folds)), [len(fold.test.rows) for fold in plan.folds]),
         fold_names=splits.names,
         held_out=splits.held_out,
-        motion=study.motion,
         **describe_test(study, splits.description, plan, classifiers, scheme, alpha),
         notes=tuple(notes),
         seed=runner.seed,
@@ -230,6 +229,7 @@ def describe_test(
         "unit": plan.unit,
         "stratum": study.design.stratum,
         "signature": study.signature,
+        "motion": study.motion,
     }
 
 

@@ -82,4 +82,4 @@ def draw_motion(figure: "Figure", motion: np.ndarray) -> None:
         for values, axis, colour in zip(part.T, "xyz", (BLUE, VERMILION, GREEN), strict=True):
             axes.plot(values, color=colour, linewidth=1, label=axis)
         axes.set(xlabel="Volume", ylabel=name)
-    axes.legend(frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)

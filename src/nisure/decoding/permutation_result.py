@@ -1,9 +1,14 @@
 """What all results of relabelling share: how the test was set up, and when it can give no verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
+
+from nisure.decoding.figures import draw_motion
+from nisure.report.page import Block, Chart, Columns
 from nisure.report.result import Result
 from nisure.runtime.phrases import counted, listed, pvalue_text
 from nisure.stats.pvalues import cases_to_reach
@@ -12,6 +17,7 @@ PAPER = (
     "Al-Rawi et al. (2017). Permutations of functional magnetic resonance imaging classification "
     "may not be normally distributed. Statistical Methods in Medical Research 26, 2567-2585."
 )
+MOTION_COLUMNS = ("trans_x_mm", "trans_y_mm", "trans_z_mm", "rot_x_degrees", "rot_y_degrees", "rot_z_degrees")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -34,6 +40,7 @@ class PermutationResult(Result):
     unit: str
     stratum: str
     signature: str
+    motion: np.ndarray | None
 
     @property
     def chance(self) -> float:
@@ -107,7 +114,8 @@ def describe_preparation(settings: Mapping[str, Any]) -> str:
     sentences = {
         "Volumes were rigidly realigned to the first.": settings["realign"],
         f"Labels were shifted by {settings['shift']} volumes.": settings["shift"],
-        f"Volumes were labelled from the events with a lag of {lag} s.": lag not in (None, "hrf"),
+        f"Volumes were labelled from the events with a lag of {str(lag).removesuffix('.0')} s.": lag
+        not in (None, "hrf"),
         "Volumes were labelled where the convolved events passed half their peak.": lag == "hrf",
         f"A general linear model (SPM response, 128 s high-pass) gave an estimate for each {each}.": estimates,
         f"Up to {settings['n_confounds']} confounds were regressed out of each run.": settings["n_confounds"],
@@ -115,3 +123,12 @@ def describe_preparation(settings: Mapping[str, Any]) -> str:
         f"Each voxel was z-scored {settings['standardize']}.": settings["standardize"],
     }
     return "".join(f"{sentence} " for sentence, applies in sentences.items() if applies)
+
+
+def motion_section(motion: np.ndarray | None) -> dict[str, Sequence[Block]]:
+    chart = Chart(partial(draw_motion, motion=np.asarray(motion)), "Each volume against the first.")
+    return {} if motion is None else {"Head motion": [chart]}
+
+
+def motion_table(motion: np.ndarray | None) -> dict[str, Columns]:
+    return {} if motion is None else {"motion": dict(zip(MOTION_COLUMNS, motion.T, strict=True))}

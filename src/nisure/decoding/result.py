@@ -8,15 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from nisure.decoding.figures import draw_motion, draw_null, draw_predictions
-from nisure.decoding.permutation_result import PermutationResult, describe_preparation
+from nisure.decoding.figures import draw_null, draw_predictions
+from nisure.decoding.permutation_result import PermutationResult, describe_preparation, motion_section, motion_table
 from nisure.report.page import Block, Chart, Columns, Tabular, Text
 from nisure.runtime.phrases import counted, listed, pvalue_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-MOTION_COLUMNS = ("trans_x_mm", "trans_y_mm", "trans_z_mm", "rot_x_degrees", "rot_y_degrees", "rot_z_degrees")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -62,7 +60,6 @@ class DecodingResult(PermutationResult):
     folds: np.ndarray
     fold_names: tuple[str, ...]
     held_out: str
-    motion: np.ndarray | None
 
     @property
     def confusion(self) -> pd.DataFrame:
@@ -151,11 +148,7 @@ class DecodingResult(PermutationResult):
         sections["Predictions"] = [
             Chart(draw, f"Left: how each class was predicted. Right: each {self.held_out} when it was held out.")
         ]
-        if self.motion is not None:
-            sections["Head motion"] = [
-                Chart(partial(draw_motion, motion=self.motion), "Each volume against the first.")
-            ]
-        return sections
+        return sections | motion_section(self.motion)
 
     def _tables(self) -> Mapping[str, Columns]:
         names = list(self.classifier_accuracies) if len(self.predictions) > 1 else ["prediction"]
@@ -170,6 +163,4 @@ class DecodingResult(PermutationResult):
         }
         if self.regions is not None:
             tables["regions"] = self.regions
-        if self.motion is not None:
-            tables["motion"] = dict(zip(MOTION_COLUMNS, self.motion.T, strict=True))
-        return tables
+        return tables | motion_table(self.motion)

@@ -29,6 +29,7 @@ class Study:
     design: Design
     grid: Grid
     voxels: np.ndarray  # on the grid, True for each feature
+    stack: Stack
     has_fixed_order: bool
     motion: np.ndarray | None
     signature: str  # the same for the same raw data
@@ -73,7 +74,7 @@ def read_study(data: Any, labels: Any, options: DataOptions, runner: Runner, not
     settings = {"data": stack.name, "mask": describe_mask(masks[0]), "lag": lag if schedule and not estimates else None}
     settings |= {"estimates": estimates, "n_confounds": max(run.values.shape[1] for run in confounds) or None}
     settings |= _settings(options, timeline, design, detrend)
-    return Study(features, design, stack.grid, voxels, has_fixed_order, motion, signature, settings)
+    return Study(features, design, stack.grid, voxels, stack, has_fixed_order, motion, signature, settings)
 
 
 def _unpacked(

@@ -49,6 +49,9 @@ class Stack:
             for index in range(source.n_volumes)
         ]
 
+    def first_volume(self) -> np.ndarray:
+        return np.nan_to_num(next(self.sources[0].slabs())[0].astype(np.float32), posinf=0, neginf=0)
+
     def read(self, grid: Grid, voxels: np.ndarray, notes: list[str]) -> np.ndarray:
         """The values at the chosen `voxels` of `grid`, a row for each sample; NaN where there are none."""
         n_voxels = int(voxels.sum())

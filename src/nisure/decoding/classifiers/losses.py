@@ -7,7 +7,6 @@ import numpy as np
 from nisure.runtime.jit import inlined, kernel
 
 ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
-LONGEST_NEWTON_STEP = np.float32(3)  # in logits; the loss is far from quadratic beyond it
 EXP_SERIES = tuple(np.float32(1 / factorial) for factorial in (720, 120, 24, 6, 2, 1, 1))
 
 
@@ -33,28 +32,34 @@ def reflect_hinge(state: np.ndarray, signs: np.ndarray, step: float, targets: np
 
 @kernel
 def reflect_logistic(
-    state: np.ndarray, start: np.ndarray, labels: np.ndarray, step: float, targets: np.ndarray
+    state: np.ndarray, start: np.ndarray, labels: np.ndarray, step: float, reach: float, targets: np.ndarray
 ) -> None:
     """`reflect_softmax` for two classes with logits -z and z: a Newton step on z - v = c y sigmoid(-2 y z)."""
     for i in range(len(labels)):
         sign, z = TWO * np.float32(labels[i]) - ONE, start[0, i]
         miss = ONE / (ONE + exp(TWO * sign * z))
         move = (state[0, i] - z + step * sign * miss) / (ONE + TWO * step * miss * (ONE - miss))
-        targets[0, i] = TWO * (z + min(max(move, -LONGEST_NEWTON_STEP), LONGEST_NEWTON_STEP)) - state[0, i]
+        targets[0, i] = TWO * (z + min(max(move, -reach), reach)) - state[0, i]
 
 
 @kernel
 def reflect_softmax(
-    state: np.ndarray, start: np.ndarray, labels: np.ndarray, step: float, targets: np.ndarray, work: np.ndarray
+    state: np.ndarray,
+    start: np.ndarray,
+    labels: np.ndarray,
+    step: float,
+    reach: float,
+    targets: np.ndarray,
+    work: np.ndarray,
 ) -> None:
     """One Newton step from `start` on z - v + c (softmax(z) - y) = 0, which is exact once the fit settles.
 
-    The Jacobian I + c (diag p - p p') is diagonal plus rank one, so the step is explicit.
+    The Jacobian I + c (diag p - p p') is diagonal plus rank one, so the step is explicit. It is cut to `reach`.
     """
     n_classes, n = len(state), len(labels)
     top, total, others, weight, pull, longest = work[-1], work[-2], work[-3], work[-4], work[-5], work[-6]
     for i in range(n):
-        top[i], total[i], others[i], weight[i], pull[i], longest[i] = start[0, i], 0, 0, 0, 0, LONGEST_NEWTON_STEP
+        top[i], total[i], others[i], weight[i], pull[i], longest[i] = start[0, i], 0, 0, 0, 0, reach
     for k in range(1, n_classes):
         for i in range(n):
             top[i] = max(top[i], start[k, i])
@@ -84,7 +89,7 @@ def reflect_softmax(
     for k in range(n_classes):
         moves, logits, values = targets[k], start[k], state[k]
         for i in range(n):
-            moves[i] = TWO * (logits[i] + moves[i] * LONGEST_NEWTON_STEP / longest[i]) - values[i]
+            moves[i] = TWO * (logits[i] + moves[i] * reach / longest[i]) - values[i]
 
 
 @kernel

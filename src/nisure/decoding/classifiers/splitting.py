@@ -23,7 +23,7 @@ RELAXATION = 1.8
 TIGHT = 1e-5  # a gap that is enough whatever the decisions, relative to the size of the steps
 ROUNDING = 5e-7  # of float32
 ROWS_IN_FLIGHT = 192  # enough for a fast matrix product, few enough to stay in cache
-MOST_ITERATIONS = 200_000
+PATIENCE, MOST_ITERATIONS = 1500, 200_000
 PILOT_FITS, PILOT_ITERATIONS = 8, 2_000
 
 
@@ -150,12 +150,14 @@ def _advance(
             fit, n_started = n_started, n_started + 1
             values[:], now[:] = 0, 0
         fit_in[n_busy], reflected = fit, targets[n_busy]
+        # Long Newton steps start a fit quickly, but can trap it in a cycle; short ones cannot.
+        reach = np.float32(min(max(30 / (iterations[fit] + 1), 0.5), 3))
         if loss == HINGE:
             losses.reflect_hinge(values, labels[fit], step, reflected)
         elif len(now) == 1:
-            losses.reflect_logistic(values, now, labels[fit], step, reflected)
+            losses.reflect_logistic(values, now, labels[fit], step, reach, reflected)
         else:
-            losses.reflect_softmax(values, now, labels[fit], step, reflected, work)
+            losses.reflect_softmax(values, now, labels[fit], step, reach, reflected, work)
         for row in range(len(now)):
             if width > n_train:
                 losses.reflect_absolute(values[row, n_train:], threshold, reflected[row, n_train:])
@@ -197,6 +199,8 @@ def _relax(
         return True
     if gap > tolerance**2 * scale:
         return False
+    if iteration >= PATIENCE:  # a decision is so near a tie that float32 cannot settle it
+        return True
     # Slow convergence leaves a larger error behind the same gap, so the bound grows with the count.
     return _narrowest_lead(fitted, n) > safety * iteration * np.sqrt(gap / scale * spread / (n * n_rows))
 

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nisure.datasets.template import MNI_SPACE_CODE, template_on
 from nisure.decoding.group.pools import Pools, read_pools
 from nisure.decoding.group.result import GroupResult
 from nisure.decoding.maps.accuracy_map import AccuracyMap
 from nisure.decoding.maps.corrections import CORRECTIONS, correct
 from nisure.decoding.maps.null_maps import NullMaps
 from nisure.decoding.scoring import with_exact_ties
+from nisure.inputs.grids import Grid
 from nisure.inputs.masks import describe_mask
 from nisure.runtime.chunks import RandomState, Runner, chunks
 from nisure.runtime.errors import check_between, check_choice, check_count
@@ -95,6 +97,7 @@ def group_test(
             correct(maps, pools.voxels, pools.chance, runner),
             correction,
             alpha,
+            _background(pools.grid, pools.background),
         )
         pvalue, null, corrected = (
             float(tested.pvalues.min()),
@@ -135,6 +138,10 @@ def group_test(
         seed=runner.seed,
         settings={"mask": describe_mask(mask), "correction": tested and correction, "n_permutations": n_permutations},
     )
+
+
+def _background(grid: Grid, own: np.ndarray | None) -> np.ndarray | None:
+    return template_on(grid) if grid.space_code == MNI_SPACE_CODE else own
 
 
 def _draws(sizes: list[int], count: int, rng: np.random.Generator) -> tuple[np.ndarray, bool]:

@@ -34,6 +34,7 @@ class Pools:
     classes: tuple[str, ...] = ()
     grid: Grid | None = None
     voxels: np.ndarray | None = None
+    background: np.ndarray | None = None
 
 
 def read_pools(results: Any, mask: Any, notes: list[str]) -> Pools:
@@ -120,7 +121,7 @@ def _from_results(results: list[Any], names: list[str], mask: Any, notes: list[s
     scores, voxels = _shared_voxels(
         read, len(results), read_mask(mask, first.map.grid, notes) & first.map.voxels, notes
     )
-    return Pools(scores, names, first.chance, "accuracy", first.classes, first.map.grid, voxels)
+    return Pools(scores, names, first.chance, "accuracy", first.classes, first.map.grid, voxels, first.map.background)
 
 
 def _from_elsewhere(items: list[Any], names: list[str], mask: Any, notes: list[str]) -> Pools:

@@ -32,6 +32,7 @@ class AccuracyMap:
     corrected: Corrected | None  # None if no p-value can be given
     correction: str
     alpha: float
+    background: np.ndarray | None  # on the grid, for pictures
 
     @property
     def pvalues(self) -> np.ndarray:
@@ -126,12 +127,12 @@ class AccuracyMap:
         if self.significant.any():
             layers["-log10 p, family-wise"] = np.where(self.significant, -np.log10(self.pvalues), np.nan)
         volumes = {name: self.volume(values, np.nan) for name, values in (layers | dict(extra or {})).items()}
-        draw_slices(figure, self.grid, self.voxels, volumes, peak, self.chance)
+        draw_slices(figure, self.grid, self.voxels, volumes, self.background, peak, self.chance)
 
     def sections(self, chart: Any) -> dict[str, Sequence[Block]]:
         caption = (
-            "Slices through the best voxel, with the person's right on the right. Grey voxels were tested, and are "
-            "not significant."
+            "Slices through the best voxel, with the person's right on the right. Pale grey voxels were tested, and "
+            "are not significant."
         )
         sections: dict[str, Sequence[Block]] = {"Maps": [Chart(chart, caption)]}
         if self.significant.any():

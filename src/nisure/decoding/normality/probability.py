@@ -71,5 +71,5 @@ def _pvalues(pool: np.ndarray, resampling: Resampling, rng: np.random.Generator)
             ]
         )
         plain.append(normality.anderson_darling_pvalue(normality.anderson_darling(pool[draws])))
-        tie_aware.append(plain[-1] if places is None else normality.tie_aware_pvalue(places[draws], places, rng, 999))
+        tie_aware.append(plain[-1] if places is None else normality.tie_aware_pvalue(places[draws], places, rng, 3999))
     return np.concatenate(plain), np.concatenate(tie_aware)

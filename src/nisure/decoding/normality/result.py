@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nisure.decoding.figures import draw_motion, draw_null
-from nisure.decoding.permutation_result import PAPER, describe_preparation, describe_task
+from nisure.decoding.figures import draw_null
+from nisure.decoding.permutation_result import PAPER, describe_preparation, describe_task, motion_section
 from nisure.report.page import Block, Chart, Columns, Tabular, Text
 from nisure.report.result import Result
 from nisure.report.style import BLUE, VERMILION, panels
@@ -125,11 +125,7 @@ class NormalityAudit(Result):
                 ),
             ],
         }
-        if self.motion is not None:
-            sections["Head motion"] = [
-                Chart(partial(draw_motion, motion=self.motion), "Each volume against the first.")
-            ]
-        return sections
+        return sections | motion_section(self.motion)
 
     def _tables(self) -> Mapping[str, Columns]:
         return {name: getattr(self, name) for name in ("classifiers", "groups", "group_sizes", "nulls", "claims")}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from nisure.decoding.maps.accuracy_map import AccuracyMap
 from nisure.decoding.maps.null_maps import NullMaps
-from nisure.decoding.permutation_result import PermutationResult, describe_preparation
+from nisure.decoding.permutation_result import PermutationResult, describe_preparation, motion_section, motion_table
 from nisure.report.page import Block, Columns
 from nisure.runtime.phrases import listed
 
@@ -96,10 +96,10 @@ class SearchlightResult(PermutationResult):
         self.map.draw(figure)
 
     def _sections(self) -> Mapping[str, Sequence[Block]]:
-        return self.map.sections(self._draw)
+        return self.map.sections(self._draw) | motion_section(self.motion)
 
     def _tables(self) -> Mapping[str, Columns]:
-        return {"clusters": self.clusters}
+        return {"clusters": self.clusters} | motion_table(self.motion)
 
     def _images(self) -> Mapping[str, Any]:
         return self.map.images()

@@ -48,6 +48,7 @@ def example_distributions(figure: "Figure", examples: dict[str, np.ndarray]) -> 
         pvalue = normality.anderson_darling_pvalue(normality.anderson_darling(values[None]))[0]
         plot_histogram(above, values, "Accuracy (%)")
         plot_quantiles(below, values, "Accuracy (%)")
+        below.set_xlabel("Normal quantile")
         above.set_title(f"{name}\np = {pvalue:.2g}", fontsize="medium")
 
 
