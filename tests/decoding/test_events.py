@@ -13,6 +13,7 @@ from nisure import InputError
 from nisure.decoding.options import DataOptions
 from nisure.decoding.study import read_study
 from nisure.runtime.chunks import Runner
+from validation.datasets import DATA
 
 N_RUNS, N_VOLUMES, T_R = 6, 60, 2.0
 
@@ -146,3 +147,17 @@ def test_the_repetition_time(series, rng, tmp_path, zoom, units, sidecar, expect
     else:
         with pytest.raises(InputError, match="--t-r"):
             study(tmp_path / "bold.nii", **options)
+
+
+def test_a_block_never_swallows_another_condition(series, rng):
+    orders = [list("acacacbcbcbc"), list("bcbcbcacacac")] * 3
+    events = [pd.DataFrame({"onset": 8 * np.arange(12), "duration": 8, "trial_type": order}) for order in orders]
+    assert len(study(**series, events=events, classes=["a", "b"])[0].design.rows) == N_RUNS * 6 * 4
+
+
+@pytest.mark.data("companions")
+def test_a_rapid_design_with_immediate_repeats_is_not_taken_for_blocks(rng):
+    path = next(DATA.glob("companions/bids/ds000117/**/*events.tsv"))
+    data, runs = rng.normal(size=(416, 5)), np.repeat([1, 2], 208)
+    found, _ = study(data, runs=runs, t_r=2, events=[path, path], condition_column="stim_type")
+    assert len(found.features) == 2 * 93

@@ -84,7 +84,7 @@ def test_masks_are_intersected_in_any_orientation(rng, tmp_path):
         mask * np.mean([each.accuracy_img.get_fdata() for each in plain], axis=0),
         atol=2e-5,
     )
-    assert "Left out 20 voxels" in group.notes[0]
+    assert "Left out 20 voxels" in group.notes[-1]
 
 
 def test_subjects_that_cannot_be_compared_are_refused(rng):
@@ -127,3 +127,10 @@ def test_permuted_maps_from_another_tool(command):
     assert "exact copy" in record["notes"][0]  # sub-12 is sub-01, byte for byte
     # With 16 labellings and 11 subjects, no bound can pass this.
     assert 0.5 < record["prevalence"] <= (0.05 ** (1 / 11) - 1 / 16) / (15 / 16)
+
+
+def test_another_mask_does_not_hide_the_same_person(rng):
+    study = experiment(rng)
+    image, left = study.pop("imgs"), np.indices((6, 5, 4))[0] < 3
+    with pytest.raises(InputError, match="same data"):
+        nisure.group_test([nisure.decode(image, **study, mask=mask, classifier="ridge") for mask in (left, ~left)])

@@ -101,3 +101,7 @@ def test_refusals(rng):
     ]:
         with pytest.raises(InputError, match=message):
             nisure.searchlight(**study | change)
+
+
+def test_too_few_labellings_to_form_a_cluster_give_no_verdict(rng):
+    assert "no cluster can form" in nisure.searchlight(**experiment(rng, 7), correction="cluster").verdict

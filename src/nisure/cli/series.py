@@ -26,8 +26,8 @@ class Series:
     "The labels to tell apart. By default all but rest, baseline and fixation."
     shift: int = 0
     "Move the table's labels this many volumes later."
-    lag: str = "5"
-    "Seconds from an event to the volumes that it labels, or hrf for convolution."
+    lag: str | None = None
+    "Seconds from an event to the volumes that it labels (5 by default), or hrf for convolution."
     t_r: Annotated[float | None, Parameter(alias="--tr")] = None
     "The repetition time in seconds. By default from the sidecar, or else the header."
     condition_column: str | None = None
@@ -80,7 +80,11 @@ def analyse(
     from nisure.inputs.files import undo_shell_order
     from nisure.inputs.tables import as_number, is_table
 
-    options = options | vars(series) | {"lag": series.lag if series.lag.isalpha() else as_number(series.lag)}
+    options = (
+        options
+        | vars(series)
+        | {"lag": series.lag if series.lag is None or series.lag.isalpha() else as_number(series.lag)}
+    )
     options["labels"] = series.labels and reading.table(series.labels)
     options["events"] = series.events and undo_shell_order(series.events)
     if series.confounds and all(Path(name).is_file() for name in series.confounds):

@@ -13,7 +13,6 @@ from nisure.decoding.regions import compare_regions, region_columns, standardise
 from nisure.decoding.relabelling import MOST_PERMUTATIONS, SCHEMES
 from nisure.decoding.result import DecodingResult
 from nisure.decoding.scoring import Scores, cross_validate, with_exact_ties
-from nisure.decoding.splits import split
 from nisure.decoding.study import Study, read_study
 from nisure.inputs.masks import describe_mask
 from nisure.runtime.chunks import RandomState, Runner, library_threads
@@ -70,7 +69,7 @@ def decode(
         "svm", "logistic", "smlr", "ridge", "lda", "gnb" or "network". A list is scored by its mean accuracy.
     penalty : float
         1 / C; ridge's alpha; or s / (1 - s) for LDA's shrinkage s.
-    cv : int or scikit-learn splitter, optional
+    cv : int, scikit-learn splitter or pairs of sample indices, optional
         By default each run is left out in turn. Splitters get the runs, or the subjects, as groups.
     statistic : {"accuracy", "margin"}
         What the p-value is for. The class-balanced decision margin is more powerful.
@@ -131,7 +130,8 @@ def decode(
     scheme = check_choice("scheme", scheme, SCHEMES)
     n_permutations = check_count("n_permutations", n_permutations, 1, MOST_PERMUTATIONS)
     alpha = check_between("alpha", alpha, 1e-6, 0.5)
-    options = DataOptions(
+    options = DataOptions.of(
+        cv=cv,
         runs=runs,
         events=events,
         mask=mask,
@@ -145,7 +145,7 @@ def decode(
 
     study = read_study(data, labels, options, runner, notes)
     columns = {"": slice(None)} if atlas is None else region_columns(atlas, atlas_labels, study, notes)
-    design, splits = study.design, split(study.design, cv, runner.rng("folds"))
+    design, splits = study.design, study.splits
     symmetric = all(each.symmetric for each in classifiers)
     plan = make_plan(design, splits, scheme, n_permutations, runner.rng("relabellings"), symmetric=symmetric)
 
@@ -184,7 +184,7 @@ def decode(
         folds=np.repeat(range(len(plan.folds)), [len(fold.test.rows) for fold in plan.folds]),
         fold_names=splits.names,
         held_out=splits.held_out,
-        **describe_test(study, splits.description, plan, classifiers, scheme, alpha),
+        **describe_test(study, plan, classifiers, scheme, alpha),
         notes=tuple(notes),
         seed=runner.seed,
         settings=study.settings
@@ -211,9 +211,7 @@ def score_classifiers(
     return scores
 
 
-def describe_test(
-    study: Study, validation: str, plan: Plan, classifiers: list[Classifier], scheme: str, alpha: float
-) -> dict[str, Any]:
+def describe_test(study: Study, plan: Plan, classifiers: list[Classifier], scheme: str, alpha: float) -> dict[str, Any]:
     """The fields of `PermutationResult` that do not depend on the outcome."""
     return {
         "exact": plan.relabellings.exact,
@@ -224,11 +222,13 @@ def describe_test(
         "n_samples": len(study.features),
         "classes": study.design.classes,
         "descriptions": tuple(dict.fromkeys(each.description for each in classifiers)),
-        "validation": validation,
+        "validation": study.splits.description,
         "scheme": scheme,
         "unit": plan.unit,
         "stratum": study.design.stratum,
-        "signature": study.signature,
+        "signatures": study.signatures,
+        "fixed_order": study.order.is_fixed,
+        "chance_of_fixed_order": study.order.chance_of_fixed,
         "motion": study.motion,
     }
 

@@ -1,10 +1,12 @@
 """Which samples are analysed, and which of them must be relabelled together."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from nisure.decoding.order import Order, block_starts, come_in_blocks, follow_each_other, judge_order
 from nisure.decoding.timeline import Timeline
 from nisure.inputs.files import natural_key
 from nisure.inputs.tables import Categories
@@ -32,18 +34,16 @@ class Design:
     is_time_series: bool
 
     @property
-    def has_fixed_order(self) -> bool:
-        if self.unit not in ("block", "trial"):
-            return False
+    def order(self) -> Order:
         _, starts = np.unique(self.units, return_index=True)
-        return is_fixed_order(np.split(self.labels[starts], np.flatnonzero(np.diff(self.strata[starts])) + 1))
-
-
-def is_fixed_order(runs: Sequence[np.ndarray]) -> bool:
-    """Whether the runs that hold several classes all show them in one order (a run may stop early)."""
-    orders = [order for order in runs if len(set(order)) > 1]
-    longest = max(orders, key=len, default=None)
-    return longest is not None and all(np.array_equal(order, longest[: len(order)]) for order in orders)
+        labels = self.labels[starts]
+        if self.unit in ("block", "trial"):
+            return judge_order(np.split(labels, np.flatnonzero(np.diff(self.strata[starts])) + 1))
+        if self.unit == self.group == "run" and self.is_time_series:  # fixed if each class had its runs in one stretch
+            counts = np.bincount(labels).tolist()
+            chance = math.prod(map(math.factorial, [len(counts), *counts])) / math.factorial(len(labels))
+            return Order(bool(np.count_nonzero(np.diff(labels)) < len(counts)), 1.0, chance)
+        return Order()
 
 
 def plan_design(timeline: Timeline, chosen: list[int], samples: str | None, notes: list[str]) -> Design:
@@ -72,6 +72,10 @@ def plan_design(timeline: Timeline, chosen: list[int], samples: str | None, note
         raise InputError(
             "A block holds more than one of the classes. A block is a stretch of one class: "
             "correct the block column, or remove it to have blocks found from the labels."
+        )
+    if stratum == "site" and _is_constant_within(labels, strata):
+        raise InputError(
+            "Each site has only one class, so a difference between classes cannot be told from one between sites."
         )
     if unit in ("run", "subject"):
         notes.append(
@@ -105,26 +109,14 @@ def choose_classes(labels: Categories, classes: Sequence[object] | None, notes: 
     return chosen if keeps_order else sorted(chosen, key=lambda code: natural_key(labels.names[code]))
 
 
-def follow_each_other(runs: Sequence[np.ndarray]) -> bool:
-    """Whether neighbours share a label over 2 sd more often than in a random order within runs."""
-    excess = variance = 0.0
-    for labels in runs:
-        n, counts = len(labels), np.bincount(labels + 1).astype(float)
-        if n > 1:
-            # Moments of the number of equal neighbours, from Barton and David's multiple runs.
-            pairs, triples = (counts * (counts - 1)).sum(), (counts * (counts - 1) * (counts - 2)).sum()
-            excess += (labels[1:] == labels[:-1]).sum() - pairs / n
-            variance += (pairs * (n - 3) + pairs**2 / n - 2 * triples) / (n * (n - 1))
-    return bool(excess > 2 * np.sqrt(max(variance, 0)) + 1e-6)
-
-
 def _is_time_series(timeline: Timeline, samples: str | None, notes: list[str]) -> bool:
     if samples is not None:
         return check_choice("samples", samples, ("volumes", "estimates")) == "volumes"
     if timeline.is_timed:
         notes.append("Samples were taken as volumes of a time series, since blocks or times are given.")
         return True
-    if follow_each_other([timeline.labels.codes[rows] for rows in timeline.run_rows]):
+    runs = [timeline.labels.codes[rows] for rows in timeline.run_rows]
+    if follow_each_other(runs) or come_in_blocks([run[_is_stimulus(timeline, run)] for run in runs]):
         notes.append(
             "Samples were taken as volumes of a time series, since equal labels follow each other. "
             "If each is one estimate of a trial or run, set samples to 'estimates'."
@@ -149,9 +141,28 @@ def _blocks(timeline: Timeline, order: np.ndarray) -> np.ndarray:
     runs, labels = timeline.runs.codes[order], timeline.labels.codes[order]
     stretches = np.cumsum(np.r_[0, (np.diff(runs) != 0) | (np.diff(labels) != 0)])
     if timeline.blocks is None:
-        return stretches
+        return _joined_across_rest(timeline, order, stretches)
     blocks = timeline.blocks[order]  # numbers may start again in each run, and rest may have none
     return np.where(blocks >= 0, runs * (blocks.max() + 1) + blocks, -1 - stretches)
+
+
+def _is_stimulus(timeline: Timeline, codes: np.ndarray) -> np.ndarray:
+    return np.array([name.casefold() not in BASELINE_LABELS for name in timeline.labels.names] + [False])[codes]
+
+
+def _joined_across_rest(timeline: Timeline, order: np.ndarray, stretches: np.ndarray) -> np.ndarray:
+    """A block may show its stimuli one at a time, with rest between them."""
+    first = np.flatnonzero(np.diff(stretches, prepend=-1))
+    starts, last = order[first], order[np.r_[first[1:], len(order)] - 1]
+    codes, numbers = timeline.labels.codes[starts], np.arange(len(first))
+    stimuli = numbers[_is_stimulus(timeline, codes)]
+    runs = np.split(stimuli, np.flatnonzero(np.diff(timeline.runs.codes[starts[stimuli]])) + 1)
+    if not come_in_blocks([codes[run] for run in runs]):
+        return stretches
+    for run in runs:
+        is_start = block_starts(codes[run], timeline.times[starts[run]], timeline.times[last[run]] + 1, 0)
+        numbers[run] = np.maximum.accumulate(np.where(is_start, run, 0))
+    return numbers[stretches]
 
 
 def _codes(values: np.ndarray) -> np.ndarray:

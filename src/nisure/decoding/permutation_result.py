@@ -39,7 +39,9 @@ class PermutationResult(Result):
     scheme: str
     unit: str
     stratum: str
-    signature: str
+    signatures: tuple[str, ...]
+    fixed_order: bool
+    chance_of_fixed_order: float
     motion: np.ndarray | None
 
     @property
@@ -48,17 +50,18 @@ class PermutationResult(Result):
 
     def _obstacle(self, score: str) -> str | None:
         """The verdict, if the test cannot give one. `score` is a clause that states the accuracy."""
-        if self.pvalue is None and self.exact and self.smallest_pvalue > self.alpha:
-            return (
-                f"No p-value: {score}, but every run has the same block order, and this design is too small to "
-                f"reach alpha = {self.alpha:g} anyway. It can still join a group test."
-            )
         if self.pvalue is None:
-            return (
-                f"No p-value: {score}, but every run has the same block order, so class cannot be told from "
-                "position in the run. If the samples are separate estimates, set samples to 'estimates'; "
-                "to accept that drift could explain the result, set allow_fixed_order."
+            cause = (
+                "each class has its runs in one stretch" if self.unit == "run" else "the runs have the same block order"
             )
+            too_small = self.exact and self.smallest_pvalue > self.alpha
+            remedy = (
+                f"This design is too small to reach alpha = {self.alpha:g} anyway."
+                if too_small
+                else "If the samples are separate estimates, set samples to 'estimates'; to accept that drift could "
+                "explain the result, set allow_fixed_order."
+            )
+            return f"No p-value: {score}, but {cause}, so class cannot be told from time. {remedy}"
         evidence = f"p = {pvalue_text(self.pvalue)}"
         if not self.valid:
             return (

@@ -45,7 +45,10 @@ def make_plan(
         design.labels[first], splits.strata[first], n_permutations, rng, symmetric=symmetric and retrains
     )
     if len(relabellings.labels) == 1 and not np.array_equal(splits.strata, design.strata):
-        raise InputError("These folds were chosen by the labels and leave no two units free to swap. Use fewer folds.")
+        raise InputError(
+            "These folds were chosen by the labels and leave no two units free to swap. Use fewer folds, or a "
+            "splitter that ignores labels."
+        )
     folds = [Fold.of(train, test, units) for train, test in splits.pairs]
     _check_classes(folds, relabellings.labels, splits.strata[first], design)
     return Plan(

@@ -3,16 +3,23 @@
 import numpy as np
 
 from nisure.decoding.design import Design
+from nisure.decoding.splits import Splits
 from nisure.decoding.timeline import Timeline
 from nisure.inputs.confounds import Confounds
 
 FEWEST_SAMPLES_TO_SCALE_A_RUN = 4
 
 
-def scales_by_run(timeline: Timeline, design: Design) -> bool:
+def scales_by_run(timeline: Timeline, design: Design, splits: Splits, notes: list[str]) -> bool:
     """Scaling a tiny run, or a run of one class, on its own would erase the difference between classes."""
     is_long = np.median(np.bincount(timeline.runs.codes)) >= FEWEST_SAMPLES_TO_SCALE_A_RUN
-    return design.unit not in ("run", "subject") and bool(is_long)
+    if design.unit in ("run", "subject") or not is_long:
+        return False
+    # A centred run's samples sum to zero, so those in training would give away those in testing.
+    if splits.splits_runs and 2 * len(design.rows) > len(timeline.times):
+        notes.append("The folds split runs, so runs were not centred or detrended one by one, which would leak.")
+        return False
+    return True
 
 
 def preprocess(
@@ -21,11 +28,11 @@ def preprocess(
     design: Design,
     confounds: list[Confounds] | None,
     *,
+    by_run: bool,
     detrend: bool,
     standardize: bool,
 ) -> np.ndarray:
     """The analysed samples, as float64. One run is in double precision at a time."""
-    by_run = scales_by_run(timeline, design)
     samples, place = np.empty((len(design.rows), values.shape[1])), np.full(len(values), -1)
     place[design.rows] = range(len(design.rows))
     means, counts, squares = [], [], np.zeros(values.shape[1])

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from nisure.datasets.haxby import from_fetcher
-from nisure.decoding.design import Design, choose_classes, is_fixed_order, plan_design
+from nisure.decoding.design import Design, choose_classes, plan_design
 from nisure.decoding.estimates import estimate_responses
 from nisure.decoding.options import DataOptions
+from nisure.decoding.order import SUSPICIOUS, Order, judge_order
 from nisure.decoding.preprocess import preprocess, scales_by_run
-from nisure.decoding.timeline import Timeline, read_timeline
-from nisure.decoding.trials import Schedule, label_volumes, read_schedule, series_names
+from nisure.decoding.splits import Splits, split
+from nisure.decoding.timeline import read_timeline
+from nisure.decoding.trials import RESPONSE_DELAY_SECONDS, Schedule, label_volumes, read_schedule, series_names
 from nisure.inputs.bids import BidsRuns
 from nisure.inputs.confounds import DEFAULT_STRATEGY, read_confounds
 from nisure.inputs.grids import Grid
@@ -30,20 +32,24 @@ class Study:
     grid: Grid
     voxels: np.ndarray  # on the grid, True for each feature
     stack: Stack
-    has_fixed_order: bool
+    splits: Splits
+    order: Order
     motion: np.ndarray | None
-    signature: str  # the same for the same raw data
+    signatures: tuple[str, ...]  # two studies that share one have the same raw data
     settings: dict[str, Any]
 
     def withholds_pvalue(self, allow_fixed_order: bool, notes: list[str]) -> bool:
-        if self.has_fixed_order and allow_fixed_order:
-            notes.append("Every run has the same block order, so a drift that the runs share would pass for an effect.")
-        return self.has_fixed_order and not allow_fixed_order
+        if self.order.is_fixed and not allow_fixed_order:
+            return True
+        if self.order.is_fixed or self.order.chance < SUSPICIOUS:
+            extent = "a fixed" if self.order.is_fixed else "nearly a fixed"
+            notes.append(f"The classes come in {extent} order, so a drift over time could pass for an effect.")
+        return False
 
 
 def read_study(data: Any, labels: Any, options: DataOptions, runner: Runner, notes: list[str]) -> Study:
     data, labels, options, masks = _unpacked(data, labels, options, notes)
-    lag = _checked_lag(options.lag)
+    lag = _checked_lag(options)
     stack, timeline = read_timeline(data, labels, options, notes)
     schedule = None if options.events is None else read_schedule(stack, timeline, options, notes)
     estimates = _kind_of_estimates(schedule, options, lag, notes)
@@ -60,21 +66,40 @@ def read_study(data: Any, labels: Any, options: DataOptions, runner: Runner, not
         timeline = label_volumes(timeline, schedule, lag, notes)
         design = plan_design(timeline, schedule.classes, "volumes", notes)
     values, voxels, motion = _read_values(stack, masks, options.realign, runner, notes)
-    signature = fingerprint(np.sort(values.sum(axis=1, dtype=float)))
+    # The second is of a whole volume, so that another mask does not hide the same person.
+    marks = [values.sum(axis=1, dtype=float), *([stack.first_volume().ravel()] if stack.grid.placed else [])]
+    signatures = tuple(fingerprint(np.sort(mark)) for mark in marks)
 
     with library_threads(1):
         if schedule is not None and estimates is not None:
             values, timeline = estimate_responses(values, timeline, schedule, confounds, estimates)
             design = plan_design(timeline, schedule.classes, "estimates", notes)
-        detrend = design.is_time_series if options.detrend is None else bool(options.detrend)
+        splits = split(design, options.cv, len(timeline.times), runner.rng("folds"))
+        by_run = scales_by_run(timeline, design, splits, notes)
+        detrend = (
+            design.is_time_series and (by_run or not splits.splits_runs)
+            if options.detrend is None
+            else bool(options.detrend)
+        )
         remaining = None if estimates or options.confounds is None else confounds
-        features = preprocess(values, timeline, design, remaining, detrend=detrend, standardize=options.standardize)
+        features = preprocess(
+            values, timeline, design, remaining, by_run=by_run, detrend=detrend, standardize=options.standardize
+        )
     # Estimates no longer show the order of the events that they came from.
-    has_fixed_order = design.has_fixed_order or bool(schedule and is_fixed_order([run.codes for run in schedule.units]))
-    settings = {"data": stack.name, "mask": describe_mask(masks[0]), "lag": lag if schedule and not estimates else None}
-    settings |= {"estimates": estimates, "n_confounds": max(run.values.shape[1] for run in confounds) or None}
-    settings |= _settings(options, timeline, design, detrend)
-    return Study(features, design, stack.grid, voxels, stack, has_fixed_order, motion, signature, settings)
+    order = judge_order([run.codes for run in schedule.units]) if schedule and design.unit == "sample" else design.order
+    settings = {
+        "data": stack.name,
+        "mask": describe_mask(masks[0]),
+        "samples": "volumes" if design.is_time_series else "estimates",
+        "shift": int(options.shift) or None,
+        "lag": lag if schedule and not estimates else None,
+        "estimates": estimates,
+        "realign": bool(options.realign),
+        "n_confounds": max(run.values.shape[1] for run in confounds) or None,
+        "detrend": detrend,
+        "standardize": bool(options.standardize) and ("within runs" if by_run else "across all samples"),
+    }
+    return Study(features, design, stack.grid, voxels, stack, splits, order, motion, signatures, settings)
 
 
 def _unpacked(
@@ -100,7 +125,10 @@ def _unpacked(
     return data, labels, options, masks
 
 
-def _checked_lag(lag: float | str) -> float | str:
+def _checked_lag(options: DataOptions) -> float | str:
+    if options.lag and options.events is None:
+        raise InputError("lag applies to events. To move the labels of a table, set shift, in volumes.")
+    lag = RESPONSE_DELAY_SECONDS if options.lag is None else options.lag
     return check_choice("lag", lag, ("hrf",)) if isinstance(lag, str) else check_between("lag", lag, -30, 30)
 
 
@@ -135,14 +163,3 @@ def _read_values(
     values, motion = realign(stack, voxels, runner) if realigns else (stack.read(stack.grid, voxels, notes), None)
     values, voxels[voxels.copy()] = usable_values(values, stack.sample_names, notes)
     return values, voxels, motion
-
-
-def _settings(options: DataOptions, timeline: Timeline, design: Design, detrend: bool) -> dict[str, Any]:
-    scaling = "within runs" if scales_by_run(timeline, design) else "across all samples"
-    return {
-        "samples": "volumes" if design.is_time_series else "estimates",
-        "shift": int(options.shift) or None,
-        "realign": bool(options.realign),
-        "detrend": detrend,
-        "standardize": bool(options.standardize) and scaling,
-    }

@@ -1,19 +1,22 @@
 """Every sample that was acquired, analysed or not: its label, run, block and time."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from nisure.decoding.options import DataOptions
+from nisure.inputs.entities import run_key
 from nisure.inputs.files import is_path
 from nisure.inputs.images import Stack, open_maps, open_stack
 from nisure.inputs.joining import join_to_rows
-from nisure.inputs.tables import Categories, Table, is_image_table, is_table, read_table, table_of
+from nisure.inputs.roles import header_key
+from nisure.inputs.tables import Categories, Table, as_number, is_image_table, is_table, read_table, table_of
 from nisure.runtime.errors import InputError, check_count
 from nisure.runtime.phrases import listed
 
-ROLES = ("run", "block", "volume", "subject", "site")
+ROLES = ("run", "block", "volume", "subject", "site", "session")
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ def read_timeline(data: Any, labels: Any, options: DataOptions, notes: list[str]
     stack, table = _open(data, labels, options, notes)
     whole, has_labels = table.unfiltered(), options.events is None
     tables = {role: whole for role in ROLES if whole.has(role)}
+    if "subject" in tables and "subject" not in whole.assigned and header_key(whole.title("subject")) == "id":
+        del tables["subject"]  # as likely a row counter, and volumes taken for people would be shuffled singly
     for role, values in {
         "run": options.runs,
         "block": options.blocks,
@@ -54,7 +59,8 @@ def read_timeline(data: Any, labels: Any, options: DataOptions, notes: list[str]
 
     subjects = tables["subject"].categories("subject") if "subject" in tables else None
     subjects = subjects if subjects and len(subjects.names) > 1 else None
-    runs = _runs(tables["run"].categories("run") if "run" in tables else None, subjects, stack, whole, notes)
+    named = [tables[role].categories(role) for role in ("session", "run") if role in tables]
+    runs = _runs(named, subjects, stack, whole, notes)
     timeline = Timeline(
         labels=whole.categories("label", allow_missing=True) if has_labels else Categories.of([""] * len(whole)),
         runs=runs,
@@ -86,24 +92,43 @@ def _open(data: Any, labels: Any, options: DataOptions, notes: list[str]) -> tup
 
 
 def _runs(
-    runs: Categories | None, subjects: Categories | None, stack: Stack, table: Table, notes: list[str]
+    named: list[Categories], subjects: Categories | None, stack: Stack, table: Table, notes: list[str]
 ) -> Categories:
-    if subjects is not None:
-        if runs is None:
-            return subjects
+    """Run numbers may start again for each subject and session, so a run is known by all three."""
+    parts = [part for part in (subjects, *named) if part and len(part.names) > 1] or named[-1:]
+    if len(parts) == 1:
+        _check_file_order(parts[0], stack, table)
+        return parts[0]
+    if parts:
         return Categories.of(
-            [f"{subjects.names[who]} {runs.names[run]}" for who, run in zip(subjects.codes, runs.codes, strict=True)]
+            list(map(" ".join, zip(*(np.take(part.names, part.codes) for part in parts), strict=True)))
         )
-    if runs is not None:
-        return runs
     lengths = [source.n_volumes for source in stack.sources]
     if len(lengths) == 1 or min(lengths) == 1:
         raise InputError(
             f"Runs are missing: {table.name} has no 'run' column. Each run is held out in turn, so give one file "
-            "for each run, a run column (or --column run=NAME), or runs= in Python. To classify people, give subjects."
+            "for each run, a run column (or --column run=NAME), or runs= in Python. To classify people, give a "
+            "subject column, or subjects=."
         )
     notes.append("Each file was taken as one run.")
     return Categories(np.repeat(np.arange(len(lengths)), lengths), tuple(map(str, range(1, len(lengths) + 1))))
+
+
+def _check_file_order(runs: Categories, stack: Stack, table: Table) -> None:
+    """Files named for their runs must come in the order of the table's run numbers."""
+    keys = [run_key(Path(source.name)) for source in stack.sources]
+    starts = np.cumsum([0] + [source.n_volumes for source in stack.sources])[:-1]
+    numbers = [as_number(runs.names[code]) for code in runs.codes[starts]]
+    if (
+        None in keys
+        or not len(set(keys)) == len(set(numbers)) == len(keys) == len(runs.names)
+        or np.isnan(numbers).any()
+    ):
+        return
+    if table.has("run") and [key for _, key in sorted(zip(numbers, keys, strict=True))] != sorted(filter(None, keys)):
+        raise InputError(
+            f"The files ({listed(stack.file_names, 3)}) are not in the order of the runs in {table.name}. Reorder them."
+        )
 
 
 def _times(table: Table, runs: Categories) -> np.ndarray:

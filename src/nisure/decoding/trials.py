@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nisure.decoding.design import choose_classes, follow_each_other
+from nisure.decoding.design import choose_classes
 from nisure.decoding.options import DataOptions
+from nisure.decoding.order import block_starts, come_in_blocks
 from nisure.decoding.timeline import Timeline
 from nisure.inputs.events import read_events
 from nisure.inputs.images import Stack
@@ -58,7 +59,7 @@ def series_names(stack: Stack, timeline: Timeline) -> list[str]:
     starts = np.cumsum([0] + [source.n_volumes for source in stack.sources])[:-1].tolist()
     if starts == [rows[0] for rows in timeline.run_rows]:
         return [source.name for source in stack.sources]
-    return [f"series {name}" for name in timeline.runs.names]
+    return [f"run {name}" for name in timeline.runs.names]
 
 
 def read_schedule(stack: Stack, timeline: Timeline, options: DataOptions, notes: list[str]) -> Schedule:
@@ -69,6 +70,8 @@ def read_schedule(stack: Stack, timeline: Timeline, options: DataOptions, notes:
             replace(table, assigned={**table.assigned, "trialtype": options.condition_column}) for table in tables
         ]
     for table in tables:
+        if missing := [role for role in ("onset", "duration") if not table.has(role)]:
+            raise InputError(f"{table.name} has no {missing[0]!r} column. Add one, in seconds; a duration may be 0.")
         if not table.has("trial_type"):
             raise InputError(
                 f"{table.name} has no {options.condition_column or 'trial_type'!r} column; its columns are: "
@@ -83,15 +86,15 @@ def read_schedule(stack: Stack, timeline: Timeline, options: DataOptions, notes:
     if n_skipped := len(conditions.codes) - sum(len(run.codes) for run in events):
         notes.append(f"Skipped {counted(n_skipped, 'event')} with no condition, no timing, or an onset after the run.")
     units = [run[np.isin(run.codes, classes)] for run in events]
-    is_blocked = follow_each_other([run.codes for run in units])
+    others = [run[~np.isin(run.codes, classes)] for run in events]
+    is_blocked = come_in_blocks([run.codes for run in units])
     if is_blocked:
-        units = [_merged(run) for run in units]
+        units = list(map(_merged, units, others))
         notes.append(
             f"Events of one class follow each other, so they were joined into {sum(len(run.codes) for run in units)} "
             "blocks."
         )
     is_blocked |= bool(np.median(np.concatenate([run.durations for run in units] + [[0]])) >= SHORTEST_BLOCK_SECONDS)
-    others = [run[~np.isin(run.codes, classes)] for run in events]
     return Schedule(conditions.names, classes, frames, units, others, "block" if is_blocked else "trial")
 
 
@@ -142,13 +145,14 @@ def _timed(table: Table, codes: np.ndarray, frames: np.ndarray, classes: list[in
     return Events(onsets, durations, codes)[kept[np.argsort(onsets[kept], kind="stable")]]
 
 
-def _merged(events: Events) -> Events:
+def _merged(events: Events, others: Events) -> Events:
+    """Brief events of other kinds, such as responses, may fall inside a block. Longer ones end it."""
     if len(events.codes) < 2:
         return events
-    ends, same = events.onsets + events.durations, np.diff(events.codes) == 0
-    pace = np.median(np.diff(events.onsets)[same]) if same.any() else 0
-    breaks = ~same | (events.onsets[1:] - ends[:-1] > max(2 * pace, SHORTEST_BREAK_SECONDS))
-    starts = np.flatnonzero(np.r_[True, breaks])
+    ends = events.onsets + events.durations
+    elapsed = np.r_[0, np.cumsum(others.durations)][np.searchsorted(others.onsets, events.onsets)]
+    is_interrupted = np.diff(elapsed, prepend=0) >= SHORTEST_BREAK_SECONDS
+    starts = np.flatnonzero(block_starts(events.codes, events.onsets, ends, SHORTEST_BREAK_SECONDS) | is_interrupted)
     return Events(
         events.onsets[starts], np.maximum.reduceat(ends, starts) - events.onsets[starts], events.codes[starts]
     )

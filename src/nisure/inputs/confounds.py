@@ -31,7 +31,7 @@ def is_strategy(confounds: Any) -> bool:
 
 def read_confounds(confounds: Any, series: Sequence[str], lengths: Sequence[int], notes: list[str]) -> list[Confounds]:
     """From a table or array for each run or one for all, or from fMRIPrep's files by nilearn's strategy names."""
-    if confounds is None:
+    if confounds is None or (isinstance(confounds, list | tuple) and not confounds):
         runs = [Confounds(np.empty((length, 0)), np.ones(length, bool)) for length in lengths]
     elif is_strategy(confounds):
         runs = _from_fmriprep(
@@ -60,6 +60,8 @@ def _from_fmriprep(
 ) -> list[Confounds]:
     if strategy == ["none"]:
         return read_confounds(None, series, lengths, notes)
+    if "none" in strategy:
+        raise InputError("confounds lists none beside others. Give one or the other.")
     from nilearn.interfaces.fmriprep import load_confounds
 
     runs = []
@@ -81,6 +83,8 @@ def _from_fmriprep(
 
 
 def _matrix(item: Any) -> np.ndarray:
+    if not is_path(item) and not is_table(item) and np.ndim(item) == 0:
+        raise InputError(f"confounds is {item!r}. Give a table or array for each run, or names such as 'motion'.")
     values = read_numbers(existing_file(item)) if is_path(item) else None if is_table(item) else np.asarray(item, float)
     if values is None:
         return _columns(read_table(item))

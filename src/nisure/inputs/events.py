@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nisure.inputs.entities import run_key
+from nisure.inputs.entities import entities, run_key
 from nisure.inputs.files import existing_file, expand_pattern, is_path, natural_key
 from nisure.inputs.sheets import read_numbers
 from nisure.inputs.tables import Table, read_table, table_of
@@ -22,7 +22,7 @@ def read_events(events: Any, series: Sequence[str], notes: list[str]) -> list[Ta
     if all(found is None for found in numbers):
         tables = [_from_mapping(item) if _is_by_condition(item) else read_table(item) for item in items]
         if len(tables) == 1 < len(series) and tables[0].has("run"):
-            return matched_to_runs(_split_by_run(tables[0]), [], series, "runs of events", notes)
+            return _split_by_run(tables[0], series, notes)
         return matched_to_runs(tables, items, series, "events files", notes)
     if any(found is None for found in numbers):
         raise InputError("The events mix tables that have a header with three-column files. Give one kind.")
@@ -51,6 +51,16 @@ def matched_to_runs(
             f"There are {len(items)} {what} but {counted(len(series), 'run')} of data. Give one image file for "
             "each run, or say which volume is in which run (a table with a run column as --labels, or runs=)."
         )
+    for entity in ("sub", "task"):
+        ours_named, theirs_named = (
+            {entities(Path(name)).get(entity, "").lstrip("0").casefold() for name in names if is_path(name)} - {""}
+            for names in (series, sources)
+        )
+        if ours_named and theirs_named - ours_named:
+            raise InputError(
+                f"The {what} are named for another {entity} than the images: {listed(sorted(theirs_named))} against "
+                f"{listed(sorted(ours_named))}."
+            )
     ours = [run_key(Path(name)) for name in series]
     theirs = [run_key(Path(source)) if is_path(source) else None for source in sources]
     if not all(None not in keys and len(set(keys)) == len(series) for keys in (ours, theirs)):
@@ -91,9 +101,16 @@ def _from_mapping(files: Mapping[str, Any]) -> Table:
     return table_of("the onsets", {name: [row[at] for row in rows] for at, name in enumerate(names)})
 
 
-def _split_by_run(table: Table) -> list[Table]:
+def _split_by_run(table: Table, series: Sequence[str], notes: list[str]) -> list[Table]:
+    """Each run gets a name as if it were a file's, so that it is matched as one."""
     names = sorted(table.categories("run").names, key=natural_key)
-    return [table.where([f"{table.title('run')}={name}"]) for name in names]
+    runs = [table.where([f"{table.title('run')}={name}"]) for name in names]
+    keys = [key for name in series if (key := run_key(Path(name)))]
+    labels = [f"run-{name}" if name.isdigit() else name for name in names]
+    if names[0] == "0" and all(map(str.isdigit, names)) and keys and min(keys)[1] == 1:
+        labels = [f"run-{int(name) + 1}" for name in names]
+        notes.append(f"The runs in {table.name} count from 0, and those in the file names from 1.")
+    return matched_to_runs(runs, labels, series, "runs of events", notes)
 
 
 def _fsl_run(path: Path) -> tuple[str, int]:

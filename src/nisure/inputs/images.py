@@ -50,7 +50,7 @@ class Stack:
         ]
 
     def first_volume(self) -> np.ndarray:
-        return np.nan_to_num(next(self.sources[0].slabs())[0].astype(np.float32), posinf=0, neginf=0)
+        return np.nan_to_num(next(self.sources[0].slabs(1))[0].astype(np.float32), posinf=0, neginf=0)
 
     def read(self, grid: Grid, voxels: np.ndarray, notes: list[str]) -> np.ndarray:
         """The values at the chosen `voxels` of `grid`, a row for each sample; NaN where there are none."""

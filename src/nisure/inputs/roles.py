@@ -15,6 +15,7 @@ SYNONYMS = {
     "block": "block blocks blockid",
     "volume": "volume volumes vol",
     "site": "site sites siteid scanner centre center",
+    "session": "session sessionid ses sessions",
     "onset": "onset onsets",
     "duration": "duration durations",
     "trialtype": "trialtype condition label",

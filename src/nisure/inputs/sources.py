@@ -27,9 +27,9 @@ class Source:
     data: Any  # an array with samples first, or nibabel's data object with volumes last
     header: Any = None
 
-    def slabs(self) -> Iterator[np.ndarray]:
+    def slabs(self, most_values: int | None = None) -> Iterator[np.ndarray]:
         """The scaled values, a few volumes at a time, as (volume, x, y, z)."""
-        for part in chunks(self.n_volumes, SLAB_VALUES // math.prod(self.grid.shape)):
+        for part in chunks(self.n_volumes, (most_values or SLAB_VALUES) // math.prod(self.grid.shape)):
             if not self.grid.placed:
                 yield self.data[part].reshape(-1, *self.grid.shape)
                 continue

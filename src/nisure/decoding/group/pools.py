@@ -1,6 +1,7 @@
 """Each subject's true and permuted scores, once it is clear that they can be compared."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from nisure.decoding.order import SUSPICIOUS
 from nisure.decoding.permutation_result import PermutationResult
 from nisure.decoding.result import DecodingResult
 from nisure.decoding.searchlight.result import SearchlightResult
@@ -38,7 +40,7 @@ class Pools:
 
 
 def read_pools(results: Any, mask: Any, notes: list[str]) -> Pools:
-    items = [results] if is_path(results) or isinstance(results, PermutationResult) else list(results)
+    items = list(results) if isinstance(results, Iterable) and not is_path(results) else [results]
     items = [part for item in items for part in (expand_pattern(item) if is_path(item) else [item])]
     if not 2 <= len(items) <= MOST_SUBJECTS:
         raise InputError(f"A group test takes from 2 to {MOST_SUBJECTS:,} subjects, but got {len(items)}.")
@@ -97,8 +99,8 @@ def _from_results(results: list[Any], names: list[str], mask: Any, notes: list[s
             raise InputError(
                 f"Subject {name} has an atlas, and only its strongest region's null. Decode one mask for a group test."
             )
-    _refuse_repeats([result.signature for result in results], names)
-    _refuse_fixed_orders(results, names)
+    _refuse_repeats([result.signatures for result in results], names)
+    _check_orders(results, names, notes)
 
     first = results[0]
     if isinstance(first, DecodingResult):
@@ -125,7 +127,7 @@ def _from_results(results: list[Any], names: list[str], mask: Any, notes: list[s
 
 
 def _from_elsewhere(items: list[Any], names: list[str], mask: Any, notes: list[str]) -> Pools:
-    _refuse_repeats([str(Path(item).resolve() if is_path(item) else id(item)) for item in items], names)
+    _refuse_repeats([(Path(item).resolve() if is_path(item) else id(item),) for item in items], names)
     stacks = [open_stack(item, f"subject {name}") for item, name in zip(items, names, strict=True)]
     for stack, name in zip(stacks, names, strict=True):
         if len(stack) < 2:
@@ -198,20 +200,26 @@ def _without_copies(scores: list[np.ndarray], names: list[str], notes: list[str]
     return [scores[index] for index in first.values()], [names[index] for index in first.values()]
 
 
-def _refuse_repeats(signatures: list[str], names: list[str]) -> None:
-    for index, signature in enumerate(signatures):
-        if (first := signatures.index(signature)) < index:
+def _refuse_repeats(signatures: list[tuple[object, ...]], names: list[str]) -> None:
+    seen: dict[object, int] = {}
+    for index, own in enumerate(signatures):
+        if (first := min(seen.setdefault(signature, index) for signature in own)) < index:
             raise InputError(
                 f"Subjects {names[first]} and {names[index]} come from the same data. Give each subject once."
             )
 
 
-def _refuse_fixed_orders(results: list[Any], names: list[str]) -> None:
+def _check_orders(results: list[Any], names: list[str], notes: list[str]) -> None:
     """A subject with few runs may show one block order by chance. More than chance explains is a confound."""
-    fixed = [name for name, result in zip(names, results, strict=True) if result.pvalue is None]
-    expected = sum(result.smallest_pvalue for result in results)
-    if fixed and (len(fixed) == len(results) or special.pdtrc(len(fixed) - 1, expected) < 0.01):
+    withheld = [name for name, result in zip(names, results, strict=True) if result.pvalue is None]
+    expected = sum(result.chance_of_fixed_order for result in results)
+    if withheld and (len(withheld) == len(results) or special.pdtrc(len(withheld) - 1, expected) < SUSPICIOUS):
         raise InputError(
-            f"Every run has the same block order in subjects {listed(fixed)}, so drift could pass for an effect. "
+            f"The runs have the same block order in subjects {listed(withheld)}, so drift could pass for an effect. "
             "To accept that, analyse them with allow_fixed_order."
+        )
+    if fixed := [name for name, result in zip(names, results, strict=True) if result.fixed_order]:
+        notes.append(
+            f"The classes come in a fixed order in subjects {listed(fixed)}. Unless that is by chance, drift could "
+            "pass for an effect."
         )

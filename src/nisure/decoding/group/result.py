@@ -90,6 +90,8 @@ class GroupResult(Result):
                 f"No verdict: {counted(self.n_permutations, 'combination')} of labellings cannot reach alpha = "
                 f"{self.alpha:g} ({evidence})."
             )
+        if obstacle := self.map and self.map.obstacle():
+            return obstacle
         if self.pvalue > self.alpha:
             anyone = f"No effect is shown in these {self.n_subjects} participants ({evidence}, alpha = {self.alpha:g})."
             return anyone if not self.prevalence else f"{anyone} {self._share}"

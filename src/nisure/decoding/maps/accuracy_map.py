@@ -84,6 +84,16 @@ class AccuracyMap:
             }
         )
 
+    def obstacle(self) -> str | None:
+        """The verdict, if the chosen correction could not have found anything."""
+        n_maps = 0 if self.corrected is None else len(self.corrected.largest["cluster"])
+        if self.correction != "cluster" or n_maps * CLUSTER_FORMING_PVALUE > 1:
+            return None
+        return (
+            f"No verdict: with {counted(n_maps, 'labelling')} no voxel can reach p < {CLUSTER_FORMING_PVALUE:g}, "
+            "so no cluster can form. Use the max or tfce correction."
+        )
+
     def extent(self) -> str:
         """What is significant, as a phrase."""
         clusters = self.clusters()

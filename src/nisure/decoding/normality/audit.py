@@ -15,7 +15,6 @@ from nisure.decoding.options import DataOptions
 from nisure.decoding.plan import Plan, make_plan
 from nisure.decoding.relabelling import MOST_PERMUTATIONS
 from nisure.decoding.scoring import Scores
-from nisure.decoding.splits import split
 from nisure.decoding.study import Study, read_study
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_count
@@ -82,8 +81,8 @@ def audit_normality(
         check_count("distribution_size (less than the pool)", distribution_size, 8, n_permutations - 1),
     )
     runner, notes = Runner.of(rng, n_jobs, progress), list[str]()
-    study = read_study(data, labels, DataOptions(**reading), runner, notes)
-    splits, names = split(study.design, cv, runner.rng("folds")), [each.name for each in classifiers]
+    study = read_study(data, labels, DataOptions.of(cv=cv, **reading), runner, notes)
+    splits, names = study.splits, [each.name for each in classifiers]
     symmetric = all(each.symmetric for each in classifiers)
     plans = {
         scheme: make_plan(study.design, splits, scheme, n_permutations, runner.rng(scheme), symmetric=symmetric)
@@ -106,7 +105,7 @@ def audit_normality(
     claims = _claims(names, plans, scores, study)
     if study.withholds_pvalue(allow_fixed_order, notes):
         claims["pvalue"] = np.nan
-        notes.append("Every run has the same block order, so there is no valid p-value to compare the others with.")
+        notes.append("The classes come in a fixed order, so there is no valid p-value to compare the others with.")
     return NormalityAudit(
         groups=groups,
         group_sizes=size_table(groups),

@@ -9,7 +9,7 @@ import numpy as np
 from nisure.decoding.api import describe_test
 from nisure.decoding.classifiers import choose_classifiers
 from nisure.decoding.maps.accuracy_map import AccuracyMap
-from nisure.decoding.maps.corrections import CLUSTER_FORMING_PVALUE, CORRECTIONS, correct
+from nisure.decoding.maps.corrections import CORRECTIONS, correct
 from nisure.decoding.maps.null_maps import NullMaps
 from nisure.decoding.options import DataOptions
 from nisure.decoding.plan import make_plan
@@ -17,12 +17,10 @@ from nisure.decoding.relabelling import SCHEMES
 from nisure.decoding.searchlight.result import SearchlightResult
 from nisure.decoding.searchlight.scanners import EachSphere, Scanner, choose_scanner
 from nisure.decoding.searchlight.spheres import find_spheres
-from nisure.decoding.splits import split
 from nisure.decoding.study import read_study
 from nisure.inputs.masks import describe_mask, read_mask
 from nisure.runtime.chunks import RandomState, Runner, chunks
 from nisure.runtime.errors import InputError, check_between, check_choice, check_count
-from nisure.runtime.phrases import counted
 
 MOST_PERMUTATIONS = 100_000
 POOL_SIZE = 100  # null maps kept for a group test, as in Stelzer et al.
@@ -78,6 +76,7 @@ def searchlight(
     ((8, 8, 8), True)
     """
     classifiers = choose_classifiers(classifier, penalty)
+    check_choice("A searchlight's statistic", reading.pop("statistic", "accuracy"), ("accuracy",))
     radius = check_between("radius", radius, 0, 100)
     correction = check_choice("correction", correction, CORRECTIONS)
     scheme = check_choice("scheme", scheme, SCHEMES)
@@ -85,7 +84,7 @@ def searchlight(
     alpha = check_between("alpha", alpha, 1e-6, 0.5)
     runner, notes = Runner.of(rng, n_jobs, progress), list[str]()
 
-    study = read_study(imgs, labels, DataOptions(runs=runs, mask=mask, **reading), runner, notes)
+    study = read_study(imgs, labels, DataOptions.of(cv=cv, runs=runs, mask=mask, **reading), runner, notes)
     if len(study.grid.axes) < 2 and not study.grid.placed:
         raise InputError("A searchlight needs to know where voxels are. Give images, or an array of volumes.")
     centres = study.voxels & read_mask(process_mask, study.grid, notes)
@@ -94,21 +93,15 @@ def searchlight(
     members = find_spheres(study.grid, study.voxels, centres, radius)
     if members.shape[1] == 1:
         notes.append(f"A radius of {radius:g} mm reaches no neighbour, so each sphere is a single voxel.")
-    splits = split(study.design, cv, runner.rng("folds"))
     plan = make_plan(
         study.design,
-        splits,
+        study.splits,
         scheme,
         n_permutations,
         runner.rng("relabellings"),
         symmetric=all(each.symmetric for each in classifiers),
     )
     n_maps, chance = len(plan.relabellings.labels), 1 / plan.n_classes
-    if correction == "cluster" and n_maps * CLUSTER_FORMING_PVALUE <= 1:
-        notes.append(
-            f"With {counted(n_maps, 'labelling')} no voxel can reach p < {CLUSTER_FORMING_PVALUE:g}, so no cluster "
-            "forms. Use max or tfce."
-        )
 
     problem = replace(plan.problem(study.features[:, :0], study.design, runner.seed), penalty=penalty)
     maps = NullMaps.empty(n_maps, len(members))
@@ -138,7 +131,7 @@ def searchlight(
             study.stack.first_volume() if study.grid.placed else None,
         ),
         pool=NullMaps(np.array(maps.levels[kept])),
-        **describe_test(study, splits.description, plan, classifiers, scheme, alpha),
+        **describe_test(study, plan, classifiers, scheme, alpha),
         notes=tuple(notes),
         seed=runner.seed,
         settings=study.settings

@@ -66,7 +66,8 @@ class SearchlightResult(PermutationResult):
 
     @property
     def verdict(self) -> str:
-        if obstacle := self._obstacle(f"{self._task} is decoded with up to {self.accuracy:.1%} balanced accuracy"):
+        score = f"{self._task} is decoded with up to {self.accuracy:.1%} balanced accuracy"
+        if obstacle := self._obstacle(score) or self.map.obstacle():
             return obstacle
         if not self.n_significant:
             return (
