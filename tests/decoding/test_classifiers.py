@@ -88,3 +88,14 @@ def test_no_fit_to_real_data_is_trapped_in_a_cycle(name, monkeypatch):
     monkeypatch.setattr("nisure.decoding.classifiers.splitting.MOST_ITERATIONS", 1400)
     result = nisure.decode(*haxby_ventral_temporal(), classes=["face", "house"], classifier=name)
     assert result.pvalue == 1 / 2048
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_screening_many_voxels_gives_the_sparse_fit_to_all_of_them(rng, monkeypatch, n_classes):
+    samples, labels = draw(rng, n_classes, 1500, 0.1, 4)
+    monkeypatch.setattr("nisure.decoding.classifiers.smlr.TOLERANCE", 2e-5)
+    whole = decisions("smlr", samples, labels, n_classes)
+    monkeypatch.setattr("nisure.decoding.classifiers.smlr.FEWEST_VOXELS_TO_SCREEN", 0)
+    monkeypatch.setattr("nisure.decoding.classifiers.smlr.CANDIDATES_FOR_A_SAMPLE", 1)
+    difference = decisions("smlr", samples, labels, n_classes) - whole
+    np.testing.assert_allclose(difference - difference[..., :1] * (n_classes > 2), 0, atol=0.02)

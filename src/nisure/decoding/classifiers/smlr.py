@@ -4,7 +4,10 @@ As in scikit-learn, the intercept is penalised for two classes (liblinear) and f
 linear step projects decision values f and scaled weights u onto the subspace f = X u / scale.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy import special
 from scipy.linalg import cholesky, solve_triangular
 
 from nisure.decoding.classifiers.base import Problem, Solver
@@ -13,35 +16,79 @@ from nisure.decoding.classifiers.splitting import SOFTMAX, Splitting, fastest, p
 from nisure.decoding.folds import Fold
 
 TOLERANCE = 1e-3
+FEWEST_VOXELS_TO_SCREEN, CANDIDATES_FOR_A_SAMPLE = 8000, 3
+NEARLY_ACTIVE = 0.98  # a voxel gets a weight when its gradient reaches 1
 
 
 class SparseLogisticRegression(Solver):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.batch, self.n_rows = (1024, 1) if self.n_classes == 2 else (128, self.n_classes)
-        samples = problem.samples
+        samples, fold = problem.samples, problem.folds[0]
         samples = np.c_[samples, np.ones(len(samples))] if self.n_classes == 2 else samples - samples.mean(axis=0)
         self.features = samples / problem.penalty
-        fold = problem.folds[0]
-        # Rules of thumb that came within twice the best count from 50 to 50,000 voxels, for C from 0.1 to 10.
-        spread = float(np.sqrt(np.mean(self.features**2))) or 1.0
-        self.scale = spread * (100 * self.features.shape[1]) ** 0.25
-        projection, pilot = self._projection(fold), pilot_labels(fold, self.n_classes)[::2]
-        self.step = fastest(lambda step: self._splitting(projection, step), 20 * spread, pilot, factor=2)
+        self.n_candidates = CANDIDATES_FOR_A_SAMPLE * len(samples)
+        self.screens = samples.shape[1] > max(FEWEST_VOXELS_TO_SCREEN, 5 * self.n_candidates)
+        self.batch = 64 if self.screens else 1024 if self.n_classes == 2 else 128
+        pilot, columns = pilot_labels(fold, self.n_classes)[::2], np.arange(samples.shape[1])
+        if self.screens:
+            pilot = pilot[:1]
+            columns = self._strongest(self._gradients(self.features[fold.train.rows], pilot[0]))
+        projection = self._projection(fold, columns)
+        self.step = fastest(projection.splitting, 20 * projection.spread, pilot, factor=2)
 
     def decide(self, fold: Fold, labels: np.ndarray) -> np.ndarray:
-        return logits(self._splitting(self._projection(fold), self.step).solve(fold.train.by_sample(labels)))
+        labels = fold.train.by_sample(labels)
+        if not self.screens:
+            return logits(self._projection(fold, slice(None)).splitting(self.step).solve(labels))
+        train = self.features[fold.train.rows].astype(np.float32)
+        return np.concatenate([self._fit_screened(fold, train, row) for row in labels])
 
-    def _splitting(self, projection: tuple[list[np.ndarray], bool], step: float) -> Splitting:
-        factors, adds_input = projection
-        return Splitting(factors, SOFTMAX, step, TOLERANCE, self.n_rows, step / self.scale, adds_input)
+    def _fit_screened(self, fold: Fold, train: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Few of many voxels get a weight. Fit the likeliest, and add any that the fit's gradient asks for."""
+        columns = self._strongest(self._gradients(train, labels))
+        while True:
+            fits = self._projection(fold, columns).splitting(self.step).solve(labels[None])
+            gradients = self._gradients(train, labels, fits.fitted[0, :, : len(labels)])
+            if np.delete(gradients, columns).max(initial=0) < NEARLY_ACTIVE:
+                return logits(fits)
+            gradients[columns] = 0
+            added = self._strongest(gradients)
+            columns = np.union1d(columns, added[gradients[added] > 0.8 * NEARLY_ACTIVE])
 
-    def _projection(self, fold: Fold) -> tuple[list[np.ndarray], bool]:
-        """Factors through an orthonormal basis of the subspace, or of its complement if that is smaller."""
-        train, test = self.features[fold.train.rows] / self.scale, self.features[fold.test.rows] / self.scale
-        (n, p), is_free = train.shape, self.n_classes > 2
-        if is_free:
-            train, test = train - train.mean(axis=0), test - train.mean(axis=0)
+    def _gradients(self, train: np.ndarray, labels: np.ndarray, fitted: np.ndarray | None = None) -> np.ndarray:
+        """Each voxel's largest over the classes; by default, with no weights at all."""
+        targets = labels == np.arange(self.n_classes)[:, None]
+        if fitted is None:
+            errors = targets - targets.mean(axis=1, keepdims=True)
+        else:
+            errors = targets - special.softmax(np.r_[-fitted, fitted] if self.n_classes == 2 else fitted, axis=0)
+        return np.abs(errors[self.n_classes == 2 :].astype(train.dtype) @ train).max(axis=0)
+
+    def _strongest(self, gradients: np.ndarray) -> np.ndarray:
+        return np.sort(np.argpartition(gradients, -self.n_candidates)[-self.n_candidates :])
+
+    def _projection(self, fold: Fold, columns: np.ndarray | slice) -> "Projection":
+        features = self.features[:, columns]
+        return Projection.of(features[fold.train.rows], features[fold.test.rows], self.n_classes)
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Through an orthonormal basis of the subspace, or of its complement if that is smaller."""
+
+    factors: list[np.ndarray]
+    is_complement: bool
+    n_rows: int
+    spread: float
+    scale: float
+
+    @classmethod
+    def of(cls, train: np.ndarray, test: np.ndarray, n_classes: int) -> "Projection":
+        (n, p), is_free = train.shape, n_classes > 2
+        spread = float(np.sqrt(np.mean(train**2))) or 1.0
+        scale = spread * (100 * p) ** 0.25  # within twice the fewest iterations from 50 to 50,000 voxels
+        centre = train.mean(axis=0) * is_free
+        train, test = (train - centre) / scale, (test - centre) / scale
         readout = np.r_[np.full((n, len(test)), is_free / n), test.T]
         if p < n:
             basis = _orthonormal(np.r_[train, np.eye(p)])
@@ -51,11 +98,13 @@ class SparseLogisticRegression(Solver):
         else:
             normals = np.r_[np.eye(n), -train.T]
             basis = _orthonormal(normals[:, 1:] - normals[:, :1] if is_free else normals)
-            factors = [
-                np.c_[basis, readout],
-                np.block([[-basis.T, -basis.T @ readout], [np.zeros(readout.T.shape), np.eye(len(test))]]),
-            ]
-        return [np.ascontiguousarray(factor, np.float32) for factor in factors], p >= n
+            back = [[-basis.T, -basis.T @ readout], [np.zeros(readout.T.shape), np.eye(len(test))]]
+            factors = [np.c_[basis, readout], np.block(back)]
+        factors = [np.ascontiguousarray(factor, np.float32) for factor in factors]
+        return cls(factors, p >= n, n_classes if is_free else 1, spread, scale)
+
+    def splitting(self, step: float) -> Splitting:
+        return Splitting(self.factors, SOFTMAX, step, TOLERANCE, self.n_rows, step / self.scale, self.is_complement)
 
 
 def _orthonormal(columns: np.ndarray) -> np.ndarray:

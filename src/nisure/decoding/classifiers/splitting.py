@@ -137,7 +137,7 @@ def _advance(
         fit, values, now = fit_in[slot], state[slot], fitted[slot]
         if fit >= 0:
             iterations[fit] += 1
-            settled = _relax(now, values, targets[slot], iterations[fit], *stopping)
+            settled = _relax(now, values, targets[slot], n_train, iterations[fit], *stopping)
             if settled or iterations[fit] >= most_iterations:
                 for row in range(len(now)):
                     _copy(now[row, :n_train], final_fitted[fit, row])
@@ -176,7 +176,13 @@ def _copy(source: np.ndarray, target: np.ndarray) -> None:
 
 @kernel
 def _relax(
-    fitted: np.ndarray, state: np.ndarray, targets: np.ndarray, iteration: int, tolerance: float, safety: float
+    fitted: np.ndarray,
+    state: np.ndarray,
+    targets: np.ndarray,
+    n_train: int,
+    iteration: int,
+    tolerance: float,
+    safety: float,
 ) -> bool:
     """V += 1.8 (F - Z). True once the remaining error could not change a prediction."""
     n_rows, n = state.shape
@@ -202,7 +208,7 @@ def _relax(
     if iteration >= PATIENCE:  # a decision is so near a tie that float32 cannot settle it
         return True
     # Slow convergence leaves a larger error behind the same gap, so the bound grows with the count.
-    return _narrowest_lead(fitted, n) > safety * iteration * np.sqrt(gap / scale * spread / (n * n_rows))
+    return _narrowest_lead(fitted, n) > safety * iteration * np.sqrt(gap / scale * spread / (n_train * n_rows))
 
 
 @kernel

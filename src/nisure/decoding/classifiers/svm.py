@@ -52,7 +52,9 @@ class OneAgainstOne(Solver):
         self.kernel = (centred @ centred.T).astype(np.float32)
         self.units = problem.units
         self.pairs = np.array(list(combinations(range(self.n_classes), 2)))
-        self.tolerance = VOTING_TOLERANCE * _tolerance(2 * len(centred) // self.n_classes, centred.shape[1])
+        n_in_pair = 2 * len(centred) // self.n_classes
+        share = VOTING_TOLERANCE if n_in_pair > 100 else VOTING_TOLERANCE / 10  # few samples give closer votes
+        self.tolerance = share * _tolerance(n_in_pair, centred.shape[1])
         fold = problem.folds[0]
         pilot = pilot_labels(fold, self.n_classes)[0]
         rows = fold.train.rows[pilot < 2]
