@@ -81,7 +81,7 @@ def sampled_ratio(name, samples, labels, runs, target):
     while (our_time := seconds(lambda count=count: ours(count), 0)) < SECONDS_OF_WORK and count < 10_000:
         count = min(4 * count, 10_000)
     peer, _ = fastest_loop(name, Forms(samples, runs), shuffled(labels, runs, 1 if by_volume else 9, 200))
-    return f"{ratio(peer * count / our_time, target)} ({1e3 * our_time / count:.2g} ms)"
+    return f"{ratio(peer * count / our_time, target)} ({1e3 * our_time / count:.3g} ms)"
 
 
 def sampled():
@@ -105,7 +105,7 @@ def refits():
     samples, labels, runs = pair_of(*clean_haxby())
     for n_voxels in (577, 20):
         data, estimator = samples[:, :n_voxels], LinearSVC(random_state=0)
-        options = {"n_permutations": 30}
+        options = {"n_permutations": 40}
         peer = seconds(
             lambda d=data, e=estimator, o=options: permutation_test_score(
                 e, d, labels, groups=runs, cv=LeaveOneGroupOut(), **o

@@ -44,9 +44,9 @@ def bordered_inverse(kernel: np.ndarray, penalty: float) -> np.ndarray:
     kernel.flat[:: len(kernel) + 1] += max(penalty, 50 * np.finfo(kernel.dtype).eps * trace / np.sqrt(len(kernel)))
     root = lapack.get_lapack_funcs("potrf", (kernel,))(kernel.T, lower=True, overwrite_a=True)[0]
     _invert_lower(root)
-    sums = root.sum(axis=1)
-    root = blas.get_blas_funcs("ger", (root,))(-1 / (sums @ sums), sums, sums @ root, a=root, overwrite_a=True)
-    return root.T @ root
+    sums, (rank_one_update, triangular_product) = root.sum(axis=1), blas.get_blas_funcs(("ger", "trmm"), (root,))
+    projected = rank_one_update(-1 / (sums @ sums), sums, sums @ root, a=root)
+    return triangular_product(1, root, projected, lower=True, trans_a=True, overwrite_b=True).T
 
 
 def _invert_lower(matrix: np.ndarray) -> None:

@@ -8,6 +8,7 @@ from nisure.decoding.classifiers.base import Problem, Solver
 from nisure.decoding.classifiers.row_space import RowSpace, bordered_inverse, thin
 from nisure.decoding.classifiers.splitting import HINGE, Fits, Splitting, fastest, pilot_labels, typical_eigenvalue
 from nisure.decoding.folds import Fold
+from nisure.runtime.jit import kernel
 
 TOLERANCE = 3e-3
 # With few features the problem is nearly a linear programme, on which a small gap can last long.
@@ -68,7 +69,7 @@ class OneAgainstOne(Solver):
         trains = np.zeros((len(folds), len(self.kernel)), np.int8)
         for index, fold in enumerate(folds):
             trains[index, fold.train.rows] = 1
-        tested = [self.kernel[:, fold.test.rows] for fold in folds]
+        tested = [self.kernel.take(fold.test.rows, axis=1) for fold in folds]
         votes = [self._votes(labelling[self.units], trains, tested) for labelling in labels]
         return [np.array(fold_votes) for fold_votes in zip(*votes, strict=True)]
 
@@ -85,15 +86,25 @@ class OneAgainstOne(Solver):
             )
         firsts, seconds = np.eye(self.n_classes, dtype=np.float32)[self.pairs.T]
         return [
-            (fold_duals @ kernel + intercept > 0).T @ (seconds - firsts) + firsts.sum(axis=0)
-            for fold_duals, kernel, intercept in zip(duals, tested, intercepts, strict=True)
+            (fold_duals @ columns + intercept > 0).T @ (seconds - firsts) + firsts.sum(axis=0)
+            for fold_duals, columns, intercept in zip(duals, tested, intercepts, strict=True)
         ]
 
     def _splitting(self, rows: np.ndarray, step: float) -> Splitting:
-        smoother = bordered_inverse(self.kernel[rows].take(rows, axis=1), step)
+        smoother = bordered_inverse(_submatrix(self.kernel, rows.astype(np.uint32)), step)
         smoother *= -step
         smoother.flat[:: len(rows) + 1] += 1
         return Splitting([smoother], HINGE, step, self.tolerance)
+
+
+@kernel
+def _submatrix(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Three times quicker than NumPy's indexing, if `rows` is unsigned."""
+    part = np.empty((len(rows), len(rows)), matrix.dtype)
+    for i in range(len(rows)):
+        for j in range(len(rows)):
+            part[i, j] = matrix[rows[i], rows[j]]
+    return part
 
 
 def _tolerance(n_samples: int, n_features: int) -> float:
