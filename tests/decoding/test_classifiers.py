@@ -6,7 +6,7 @@ from nisure.decoding.classifiers import KINDS, choose_classifiers
 from nisure.decoding.classifiers.base import Problem
 from nisure.decoding.folds import Fold
 from tests.decoding.oracles import estimator
-from validation.datasets import haxby_ventral_temporal
+from validation.datasets import haxby_slice, haxby_ventral_temporal
 
 RUNS, UNITS = np.repeat(range(4), 24), np.repeat(range(32), 3)
 FOLDS = [Fold.of(np.flatnonzero(run != RUNS), np.flatnonzero(run == RUNS), UNITS) for run in range(4)]
@@ -80,6 +80,22 @@ def test_raw_intensities_far_from_zero(rng, name, scale):
     for row, ours in zip(labels, decisions(name, scale * (samples + 100), labels, 2), strict=True):
         theirs = scores(estimator(name).fit(scale * samples[train], row[UNITS][train]), scale * samples[test])
         np.testing.assert_allclose(ours, theirs, atol=0.03 * np.abs(theirs).max())
+
+
+@pytest.mark.data("haxby_sub1")
+def test_votes_on_raw_drifting_fmri_are_libsvms(rng):
+    data, table = haxby_slice()
+    data, runs = data[table.label != "rest"], table.run[table.label != "rest"].to_numpy()
+    data, units = data - data.mean(axis=0), np.arange(len(data)) // 9
+    folds = [Fold.of(np.flatnonzero(runs != run), np.flatnonzero(runs == run), units) for run in range(3)]
+    labels = rng.permuted(np.tile(np.arange(8, dtype=np.int8), (4, 12, 1)), axis=2).reshape(4, -1)
+    solver = choose_classifiers("svm", 1)[0].prepare(Problem(data, folds, tuple("abcdefgh"), runs, units))
+    n_different = 0
+    for fold, votes in zip(folds, solver.decide_all(folds, labels), strict=True):
+        for row, ours in zip(labels[:, units], votes, strict=True):
+            fitted = estimator("svm").fit(data[fold.train.rows], row[fold.train.rows])
+            n_different += np.count_nonzero(fitted.predict(data[fold.test.rows]) != ours.argmax(axis=1))
+    assert n_different <= 2  # of 864
 
 
 @pytest.mark.data("haxby_sub1")

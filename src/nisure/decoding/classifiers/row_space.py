@@ -55,9 +55,10 @@ def _invert_lower(matrix: np.ndarray) -> None:
         matrix[:] = lapack.get_lapack_funcs("trtri", (matrix,))(matrix, lower=True)[0]
         return
     half = len(matrix) // 2
-    _invert_lower(matrix[:half, :half])
-    _invert_lower(matrix[half:, half:])
-    matrix[half:, :half] = matrix[half:, half:] @ -(matrix[half:, :half] @ matrix[:half, :half])
+    first, corner, second = matrix[:half, :half], matrix[half:, :half], matrix[half:, half:]
+    _invert_lower(first)
+    _invert_lower(second)
+    np.matmul(-(first.T @ corner.T), second.T, out=corner.T)  # transposed, to follow LAPACK's layout
 
 
 def thin(left: np.ndarray, right: np.ndarray) -> list[np.ndarray]:

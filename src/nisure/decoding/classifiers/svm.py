@@ -64,6 +64,9 @@ class OneAgainstOne(Solver):
         )
         start = typical_eigenvalue(centred[rows] @ centred[rows].T) / 2
         self.step = fastest(lambda step: self._splitting(rows, step), start, signs, factor=2)
+        # Test decisions come from the duals, whose error a kernel that is large beside the step magnifies.
+        magnification = float(self.kernel.diagonal().mean()) / self.step
+        self.tolerance = min(self.tolerance, TOLERANCE / max(magnification, 1) ** 2)
 
     def decide_all(self, folds: list[Fold], labels: np.ndarray) -> list[np.ndarray]:
         trains = np.zeros((len(folds), len(self.kernel)), np.int8)
