@@ -1,11 +1,13 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import nisure
 from nisure import InputError
 from nisure.cli import main
+from nisure.inputs.confounds import DEFAULT_STRATEGY, read_confounds
 from tests.inputs.bids_tree import write_bids
 from validation.datasets import DATA
 
@@ -73,3 +75,18 @@ def test_fmripreps_real_file_names(tmp_path):
     runs = nisure.read_bids(tmp_path / "raw", derivatives=tmp_path / "ds000001-fmriprep")
     assert len(runs.bold) == 3
     assert all(path.exists() for path in (*runs.masks, *runs.events))
+
+
+@pytest.mark.data("companions")
+@pytest.mark.parametrize("name", ["test_desc-confounds_regressors", "test-v21_desc-confounds_timeseries"])
+def test_fmripreps_real_confounds(tmp_path, name):
+    source, image = DATA / f"companions/fmriprep/{name}.tsv", tmp_path / "sub-01_task-a_desc-preproc_bold.nii.gz"
+    image.touch()
+    shutil.copy(source, tmp_path / f"sub-01_task-a_{name.partition('_')[2]}.tsv")
+    (tmp_path / f"sub-01_task-a_{name.partition('_')[2]}.json").write_text("{}")
+    (confounds,) = read_confounds(DEFAULT_STRATEGY, [str(image)], [30], [])
+    table = pd.read_csv(source, sep="\t")
+    np.testing.assert_array_equal(confounds.kept, table.filter(like="non_steady").sum(axis=1) == 0)
+    design, wanted = np.c_[np.ones(30), confounds.values], table.filter(regex="^(trans_.|rot_.|cosine..)$")
+    assert wanted.shape[1] > 6
+    np.testing.assert_allclose(design @ np.linalg.lstsq(design, wanted)[0], wanted, atol=1e-8)
