@@ -68,14 +68,15 @@ def _fit(series: np.ndarray, frames: np.ndarray, targets: Events, others: Events
     design = np.c_[model[names], model.drop(columns=names), confounds.values][confounds.kept]
     norms = np.linalg.norm(design, axis=0)
     design, norms = design / np.where(norms > 0, norms, 1), norms[: len(names), None]
+    left, spreads, _ = np.linalg.svd(design[:, len(names) :], full_matrices=False)
+    nuisance = left[:, spreads > 1e-6]
     # fMRIPrep's cosines may repeat the model's own, so only the targets need be determined.
-    if np.linalg.matrix_rank(design, 1e-6) - np.linalg.matrix_rank(design[:, len(names) :], 1e-6) < len(names):
+    if np.linalg.matrix_rank(design, 1e-6) - nuisance.shape[1] < len(names):
         raise InputError(
             f"A run of {len(design)} volumes cannot separate its {len(names)} estimates from each other and from "
             "the other events and confounds. Use --estimates run, or fewer confounds."
         )
-    left, spreads, _ = np.linalg.svd(design[:, len(names) :], full_matrices=False)
-    design = np.c_[design[:, : len(names)], left[:, spreads > 1e-6]]
+    design = np.c_[design[:, : len(names)], nuisance]
     return OLSModel(design).fit(series[confounds.kept].astype(float)).theta[: len(names)] / norms
 
 

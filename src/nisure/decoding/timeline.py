@@ -117,8 +117,7 @@ def _runs(
 def _check_file_order(runs: Categories, stack: Stack, table: Table) -> None:
     """Files named for their runs must come in the order of the table's run numbers."""
     keys = [run_key(Path(source.name)) for source in stack.sources]
-    starts = np.cumsum([0] + [source.n_volumes for source in stack.sources])[:-1]
-    numbers = [as_number(runs.names[code]) for code in runs.codes[starts]]
+    numbers = [as_number(runs.names[code]) for code in runs.codes[stack.starts]]
     if (
         None in keys
         or not len(set(keys)) == len(set(numbers)) == len(keys) == len(runs.names)

@@ -56,8 +56,7 @@ class Schedule:
 
 def series_names(stack: Stack, timeline: Timeline) -> list[str]:
     """Each run's file if it has one to itself, otherwise its number."""
-    starts = np.cumsum([0] + [source.n_volumes for source in stack.sources])[:-1].tolist()
-    if starts == [rows[0] for rows in timeline.run_rows]:
+    if stack.starts == [rows[0] for rows in timeline.run_rows]:
         return [source.name for source in stack.sources]
     return [f"run {name}" for name in timeline.runs.names]
 

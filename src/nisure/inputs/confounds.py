@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from nisure.inputs.events import as_list, matched_to_runs
-from nisure.inputs.files import existing_file, is_path
+from nisure.inputs.events import matched_to_runs
+from nisure.inputs.files import as_list, existing_file, is_path
 from nisure.inputs.sheets import read_numbers
 from nisure.inputs.tables import MISSING, Table, is_table, read_table
 from nisure.runtime.errors import InputError, check_choice

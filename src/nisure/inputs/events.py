@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nisure.inputs.entities import entities, run_key
-from nisure.inputs.files import existing_file, expand_pattern, is_path, natural_key
+from nisure.inputs.files import as_list, existing_file, is_path, natural_key
 from nisure.inputs.sheets import read_numbers
 from nisure.inputs.tables import Table, read_table, table_of
 from nisure.runtime.errors import InputError
@@ -34,12 +34,6 @@ def read_events(events: Any, series: Sequence[str], notes: list[str]) -> list[Ta
     runs = [by_run[key] for key in sorted(by_run)]
     paths = [next(iter(run.values())) for run in runs]
     return matched_to_runs([_from_mapping(run) for run in runs], paths, series, "runs of onsets", notes)
-
-
-def as_list(files: Any) -> list[Any]:
-    """One item or several, with wildcards expanded."""
-    items = files if isinstance(files, list | tuple) else [files]
-    return [part for item in items for part in (expand_pattern(item) if is_path(item) else [item])]
 
 
 def matched_to_runs(

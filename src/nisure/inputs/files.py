@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from nisure.runtime.errors import InputError
 
@@ -56,3 +57,9 @@ def undo_shell_order(paths: Sequence[Path]) -> list[Path]:
     # Most locales ignore punctuation when they sort.
     as_text = (sorted(names), sorted(names, key=lambda name: re.sub(r"[\W_]", "", name)))
     return sorted(paths, key=natural_key) if differ_in_numbers_only and names in as_text else list(paths)
+
+
+def as_list(files: Any) -> list[Any]:
+    """One item or several, with wildcards expanded."""
+    items = files if isinstance(files, list | tuple) else [files]
+    return [part for item in items for part in (expand_pattern(item) if is_path(item) else [item])]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nisure.inputs.files import expand_pattern, is_path
+from nisure.inputs.files import as_list, is_path
 from nisure.inputs.grids import Grid, Sampler
 from nisure.inputs.sources import Source, open_array, open_image
 from nisure.runtime.errors import InputError
@@ -49,6 +49,11 @@ class Stack:
             for index in range(source.n_volumes)
         ]
 
+    @property
+    def starts(self) -> list[int]:
+        """The first sample of each source."""
+        return np.cumsum([0, *(source.n_volumes for source in self.sources[:-1])]).tolist()
+
     def first_volume(self) -> np.ndarray:
         return np.nan_to_num(next(self.sources[0].slabs(1))[0].astype(np.float32), posinf=0, neginf=0)
 
@@ -79,14 +84,13 @@ class Stack:
 def open_stack(images: Any, name: str = "the data") -> Stack:
     """Open anything that nilearn takes as images, or a plain array with samples first."""
     if is_path(images) or hasattr(images, "dataobj"):
-        return Stack(tuple(open_image(image, name) for image in _expanded(images)))
+        return Stack(tuple(open_image(image, name) for image in as_list(images)))
     if hasattr(images, "__next__"):
         images = list(images)
     items = list(images) if isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 1 else []
     if not any(is_path(item) or hasattr(item, "dataobj") for item in items):
         return Stack((open_array(images, name),))
-    expanded = [image for item in items for image in _expanded(item)]
-    return Stack(tuple(open_image(image, f"image {at + 1} of {name}") for at, image in enumerate(expanded)))
+    return Stack(tuple(open_image(image, f"image {at + 1} of {name}") for at, image in enumerate(as_list(items))))
 
 
 def open_maps(images: Any, n_rows: int, table_name: str) -> Stack:
@@ -122,10 +126,6 @@ def sampler_for(source: Source, grid: Grid, voxels: np.ndarray) -> Sampler:
     if not sampler.inside.any():
         raise InputError(f"{source.name} does not overlap the other data. Bring them into one space first.")
     return sampler
-
-
-def _expanded(image: Any) -> list[Any]:
-    return list(expand_pattern(image)) if is_path(image) else [image]
 
 
 def _identical(first: Grid, second: Grid) -> bool:

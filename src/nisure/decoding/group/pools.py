@@ -13,7 +13,7 @@ from nisure.decoding.order import SUSPICIOUS
 from nisure.decoding.permutation_result import PermutationResult
 from nisure.decoding.result import DecodingResult
 from nisure.decoding.searchlight.result import SearchlightResult
-from nisure.inputs.files import expand_pattern, is_path
+from nisure.inputs.files import as_list, is_path
 from nisure.inputs.grids import Grid, Sampler
 from nisure.inputs.images import open_stack
 from nisure.inputs.masks import read_mask
@@ -40,8 +40,7 @@ class Pools:
 
 
 def read_pools(results: Any, mask: Any, notes: list[str]) -> Pools:
-    items = list(results) if isinstance(results, Iterable) and not is_path(results) else [results]
-    items = [part for item in items for part in (expand_pattern(item) if is_path(item) else [item])]
+    items = as_list(list(results) if isinstance(results, Iterable) and not is_path(results) else results)
     if not 2 <= len(items) <= MOST_SUBJECTS:
         raise InputError(f"A group test takes from 2 to {MOST_SUBJECTS:,} subjects, but got {len(items)}.")
     names = _names(items)

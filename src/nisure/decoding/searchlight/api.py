@@ -110,26 +110,19 @@ def searchlight(
     )
     corrected = None if study.withholds_pvalue(allow_fixed_order, notes) else correct(maps, centres, chance, runner)
     kept = np.r_[0, np.sort(1 + runner.rng("pool").permutation(n_maps - 1)[:POOL_SIZE])]
+    background = study.stack.first_volume() if study.grid.placed else None
+    tested = AccuracyMap(study.grid, centres, accuracy, chance, corrected, correction, alpha, background)
     return SearchlightResult(
-        pvalue=None if corrected is None else float(corrected.pvalues[correction].min()),
+        pvalue=None if corrected is None else float(tested.pvalues.min()),
         accuracy=float(accuracy.max()),
-        n_significant=0 if corrected is None else int((corrected.pvalues[correction] <= alpha).sum()),
+        n_significant=int(tested.significant.sum()),
         n_spheres=len(members),
         n_features=study.features.shape[1],
         radius=radius,
         sphere_size=float((members >= 0).sum(axis=1).mean()),
         correction=correction,
         classifier=", ".join(each.name for each in classifiers),
-        map=AccuracyMap(
-            study.grid,
-            centres,
-            accuracy,
-            chance,
-            corrected,
-            correction,
-            alpha,
-            study.stack.first_volume() if study.grid.placed else None,
-        ),
+        map=tested,
         pool=NullMaps(np.array(maps.levels[kept])),
         **describe_test(study, plan, classifiers, scheme, alpha),
         notes=tuple(notes),
