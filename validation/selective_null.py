@@ -6,8 +6,8 @@ from scipy import stats
 
 import nisure
 from nisure.anomaly.detectors import cvae
-from nisure.anomaly.support import Support
 from nisure.inputs.grids import Grid
+from nisure.inputs.support import Support
 from nisure.runtime.chunks import Runner
 from validation.rates import rate, show
 

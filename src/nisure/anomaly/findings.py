@@ -9,7 +9,7 @@ import pandas as pd
 
 from nisure.anomaly.figures import FAINT, PANEL_TITLES, RESIDUAL_LIMIT, draw_strips, person_strip
 from nisure.anomaly.selective.result import PAPER
-from nisure.anomaly.support import Support
+from nisure.inputs.support import Support
 from nisure.report.page import Block, Columns, Panels, Tabular, Text
 from nisure.report.result import Result
 from nisure.runtime.phrases import counted, listed, pvalue_text

@@ -10,11 +10,11 @@ from nisure.anomaly.covariates import Covariate, encode
 from nisure.anomaly.detectors.detector import DETECTORS, Detector
 from nisure.anomaly.model import NormativeModel
 from nisure.anomaly.paper_tests import PaperTests
-from nisure.anomaly.support import Support
 from nisure.inputs.grids import PLANES, Grid
 from nisure.inputs.masks import describe_mask, read_mask
 from nisure.inputs.roles import header_key
 from nisure.inputs.samples import finite_voxels, keep_columns, refuse_copies, varying_voxels
+from nisure.inputs.support import Support
 from nisure.inputs.tables import Categories, Table
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_between, check_choice, require_extra

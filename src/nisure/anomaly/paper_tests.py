@@ -9,7 +9,7 @@ from scipy import fft
 from nisure.anomaly.detectors.detector import Detector, Residuals
 from nisure.anomaly.detectors.zmap import floored_sd
 from nisure.anomaly.selective.inference import Selection, infer
-from nisure.anomaly.support import Support
+from nisure.inputs.support import Support
 from nisure.stats.truncated_normal import pvalue_from_log
 
 COLUMNS = ("selective_pvalue", "naive_pvalue", "bonferroni_pvalue")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from nisure.anomaly.support import Support
+from nisure.inputs.support import Support
 from nisure.stats.clusters import signed_clusters
 from nisure.stats.pvalues import rank_pvalue
 

@@ -38,9 +38,17 @@ class Running:
 
     def run(self, command: str, analysis: Callable[..., "Result"], *data: Any, **options: Any) -> str:
         """Run an analysis and save it. Returns what to print."""
+        import inspect
+
+        from nisure.runtime.checkpoints import clear_checkpoints
+
         folder = self.folder(command)
+        unfinished = Path(f"{folder.absolute()}.unfinished")
+        if "checkpoint" in inspect.signature(analysis).parameters:
+            options["checkpoint"] = unfinished
         result = analysis(*data, **options, rng=self.seed, n_jobs=self.jobs, progress=True)
         result.save(folder, overwrite=self.overwrite)
+        clear_checkpoints(unfinished)
         return f"{result.summary()}\n\nReport: {folder / result.report_name}"
 
 

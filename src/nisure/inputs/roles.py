@@ -9,6 +9,7 @@ SYNONYMS = {
         "subject participantid subjectid participant subjects subjid subid subj sub ptid patient patientid person id"
     ),
     "condition": "condition conditions cond contrast trialtype",
+    "tags": "tags tag",
     "group": "group diagnosis dx groups researchgroup",
     "label": "label labels target targets class condition conditions trialtype category group diagnosis dx",
     "run": "run runs chunks chunk runid runnumber",

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nisure.anomaly.support import Support
+from nisure.inputs.support import Support
 from nisure.runtime.chunks import Runner, library_threads
 from nisure.runtime.progress import tracked
 

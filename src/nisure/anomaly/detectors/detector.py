@@ -6,7 +6,7 @@ import numpy as np
 
 from nisure.anomaly.detectors.zmap import ZMap, floored_sd
 from nisure.anomaly.selective.inference import Envelope
-from nisure.anomaly.support import Support
+from nisure.inputs.support import Support
 from nisure.runtime.chunks import Runner
 from nisure.runtime.device import choose_device
 from nisure.runtime.errors import require_extra

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nisure.anomaly.support import Support
+from nisure.inputs.support import Support
 
 SMOOTHING_MM = 2.0  # sigma
 SD_FLOOR = 0.3  # of the median sd, so that a nearly constant pixel cannot give a huge z

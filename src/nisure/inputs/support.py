@@ -1,4 +1,4 @@
-"""The pixels that a model covers. Maps travel as rows over these, and become pictures only when needed."""
+"""The pixels that an analysis covers. Maps travel as rows over these, and become pictures only when needed."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +11,12 @@ from nisure.inputs.grids import Grid, Sampler
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    grid: Grid  # turned to right-anterior-superior, so that no result depends on how files store their axes
-    pixels: np.ndarray  # with two axes for a slice, three for a volume
+    grid: Grid
+    pixels: np.ndarray  # with the grid's shape, or with its axes of length 1 left out
+
+    def keeping(self, columns: np.ndarray) -> "Support":
+        """Only the pixels at which the row `columns` is true."""
+        return Support(self.grid, self.spread(columns))
 
     def spread(self, rows: np.ndarray, outside: float = 0) -> np.ndarray:
         pictures = np.full((*rows.shape[:-1], *self.pixels.shape), outside, rows.dtype)
