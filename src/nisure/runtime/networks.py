@@ -10,7 +10,7 @@ Part = torch.nn.Module | torch.optim.Optimizer
 
 def to_arrays(parts: Mapping[str, Part]) -> dict[str, np.ndarray]:
     """A copy of each part's state, under ``PART.NAME``. An optimiser's settings are its maker's to restore."""
-    tensors = {}
+    tensors: dict[str, torch.Tensor] = {}
     for prefix, part in parts.items():
         state = part.state_dict()
         if isinstance(part, torch.optim.Optimizer):
