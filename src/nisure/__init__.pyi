@@ -1,3 +1,5 @@
+from .anomaly.change.api import change_map as change_map
+from .anomaly.change.cohort import change_maps as change_maps
 from .anomaly.findings import Findings as Findings
 from .anomaly.fit import fit_normative as fit_normative
 from .anomaly.model import NormativeModel as NormativeModel
@@ -16,6 +18,10 @@ from .decoding.searchlight.api import searchlight as searchlight
 from .decoding.searchlight.result import SearchlightResult as SearchlightResult
 from .inputs.bids import read_bids as read_bids
 from .power.api import power_analysis as power_analysis
+from .power.generators.check.api import check_generator as check_generator
+from .power.generators.gaussian import GaussianGenerator as GaussianGenerator
+from .power.generators.icwgan import ICWGAN as ICWGAN
+from .power.generators.mlp import MLPGAN as MLPGAN
 from .power.result import PowerPlan as PowerPlan
 from .runtime.errors import InputError as InputError
 from .runtime.version import __version__ as __version__

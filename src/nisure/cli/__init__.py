@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, MissingArgumentError, Parameter
 
-from nisure.cli import anomaly, decoding, power
+from nisure.cli import anomaly, change, decoding, power
+from nisure.cli.generator import generator
 from nisure.cli.options import RUNNING, Running
 from nisure.cli.reproduce import reproduce
 from nisure.runtime.errors import InputError
@@ -41,11 +42,13 @@ COMMANDS: list[Callable[..., str]] = [
     decoding.group,
     decoding.normality,
     power.power,
+    change.change,
     anomaly.normative,
     anomaly.detect,
 ]
 for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
+app.command(generator)
 app.command(reproduce)
 
 

@@ -90,3 +90,7 @@ def detect(
     if not isinstance(fitted, NormativeModel):
         raise InputError(f"{model} holds a {fitted.kind} result, not a model. Give the folder of `nisure normative`.")
     return running.run("detect", fitted.detect, reading.table(table), selective=selective, device=device)
+
+
+def reproduce_selective() -> str:
+    raise NotImplementedError

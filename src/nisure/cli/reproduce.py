@@ -4,6 +4,7 @@ from pathlib import Path
 
 from cyclopts import App
 
+from nisure.cli import anomaly
 from nisure.cli.options import RUNNING, Running
 
 reproduce = App(
@@ -25,3 +26,6 @@ def normality(*, data: Path | None = None, full: bool = False, running: Running 
     from nisure.studies.normality_paper.experiment import reproduce_normality
 
     return running.run("normality-reproduction", reproduce_normality, data, full=full)
+
+
+reproduce.command(anomaly.reproduce_selective, name="selective")

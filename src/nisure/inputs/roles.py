@@ -17,6 +17,7 @@ SYNONYMS = {
     "volume": "volume volumes vol",
     "site": "site sites siteid scanner centre center",
     "session": "session sessionid ses sessions",
+    "date": "date examdate scandate acqdate acqtime acquisitiondate studydate",
     "onset": "onset onsets",
     "duration": "duration durations",
     "trialtype": "trialtype condition label",

@@ -1,0 +1,6 @@
+"""`nisure change`."""
+
+
+def change() -> str:
+    """Change maps from pairs of T1 scans."""
+    raise NotImplementedError
