@@ -53,4 +53,5 @@ def load(folder: str | os.PathLike[str]) -> Any:
     if kind not in KINDS:
         raise InputError(f"{folder} holds a result of the unknown kind {kind!r}. Upgrade nisure.")
     module, name = KINDS[kind]
-    return restore(getattr(import_module(module), name), record, folder)
+    stored = restore(getattr(import_module(module), name), record, folder)
+    return stored.unpacked() if hasattr(stored, "unpacked") else stored  # a generator is more than its record
