@@ -12,7 +12,7 @@ from nisure.anomaly.selective.inference import Selection, infer
 from nisure.inputs.support import Support
 from nisure.stats.truncated_normal import pvalue_from_log
 
-COLUMNS = ("selective_pvalue", "naive_pvalue", "bonferroni_pvalue")
+COLUMNS = ("selective_pvalue", "naive_pvalue", "bonferroni_pvalue", "region_selective_pvalue")
 MASK_PERCENTILE = 95
 RTOL = 1e-3
 
@@ -27,6 +27,7 @@ class PaperTests:
     threshold: float
     noise_sd: np.ndarray
     spectrum: np.ndarray
+    scale_share: float
 
     @classmethod
     def fit(cls, healthy: Residuals, support: Support, roi: np.ndarray) -> "PaperTests":
@@ -37,7 +38,7 @@ class PaperTests:
         for zmap in healthy.zmaps:  # an average of periodograms is a valid covariance by construction
             spectrum += np.abs(fft.rfftn(support.spread(zmap / noise_sd), padded)) ** 2
         threshold = np.percentile(np.abs(healthy.standardised[:, roi]), MASK_PERCENTILE)
-        return cls(max(float(threshold), 1e-6), noise_sd, (spectrum / healthy.zmaps.size).astype(np.float32))
+        return cls(max(float(threshold), 1e-6), noise_sd, (spectrum / healthy.zmaps.size).astype(np.float32), 0.0)
 
     def pvalues(
         self,
@@ -47,6 +48,8 @@ class PaperTests:
         detector: Detector,
         roi: np.ndarray,
         device: str,
+        *,
+        local: bool = True,
     ) -> tuple[float, ...]:
         """For one person's map less its healthy mean, given the observed interval. NaN if the mask is full."""
         support = detector.support
@@ -64,8 +67,8 @@ class PaperTests:
         mask = selection.mask(zmap * scale)
         if mask.sum() == roi.sum():
             return (math.nan,) * len(COLUMNS)
-        inference = infer(zmap * scale, mask, selection, times_covariance, rtol=RTOL, local=True)
-        return tuple(map(pvalue_from_log, (inference.log_selective, inference.log_naive, inference.log_bonferroni)))
+        inference = infer(zmap * scale, mask, selection, times_covariance, rtol=RTOL, local=local)
+        return tuple(map(pvalue_from_log, (inference.log_selective, inference.log_naive, inference.log_bonferroni, 0.0)))
 
 
 def _padded(support: Support) -> list[int]:
