@@ -1,0 +1,82 @@
+"""Linear maps between voxels and what a network learns: values of about unit spread, and few enough of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from nisure.inputs.support import Support
+from nisure.power.generators.training import TaggedMaps
+
+Kind = TypeVar("Kind", bound="Coding")
+
+LARGEST_GAIN = 3.0
+VALUES_AT_A_TIME = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Coding(ABC):
+    """values = centre + spread * gain * expand(codes), where the gain restores the variance that reducing loses."""
+
+    arrays: Mapping[str, np.ndarray]
+    support: Support
+
+    @property
+    def rows_at_a_time(self) -> int:
+        return max(VALUES_AT_A_TIME // max(self.support.pixels.size, 256), 1)
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        return self._reduce(((values - self.arrays["centre"]) / self.arrays["spread"]).astype(np.float32))
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        return self.arrays["centre"] + self.arrays["spread"] * self.arrays.get("gain", 1) * self._expand(codes)
+
+    def with_gain(self: Kind, training: TaggedMaps) -> tuple[Kind, float]:
+        """This coding with its gain, and the share of the variance within combinations that it keeps without."""
+        residuals = (training.residuals() / self.arrays["spread"]).astype(np.float32)
+        whole, kept = np.square(residuals).mean(axis=0), np.square(self._expand(self._reduce(residuals))).mean(axis=0)
+        gain = np.minimum(np.sqrt((whole + 1e-12) / (kept + 1e-12)), LARGEST_GAIN)
+        return replace(self, arrays={**self.arrays, "gain": gain}), float((kept.sum() + 1e-12) / (whole.sum() + 1e-12))
+
+    @abstractmethod
+    def _reduce(self, scaled: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _expand(self, codes: np.ndarray) -> np.ndarray: ...
+
+
+def voxel_scales(values: np.ndarray) -> dict[str, np.ndarray]:
+    """Each voxel's mean and standard deviation. A subset of the maps may leave a voxel constant."""
+    centre, spread = values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float)
+    tiny = 1e-6 * spread.max() or 1.0
+    return {"centre": centre.astype(values.dtype), "spread": np.where(spread > 0, spread, tiny).astype(values.dtype)}
+
+
+class Components(Coding):
+    """Standardised features, or the standardised scores of their leading principal components."""
+
+    @classmethod
+    def of(cls, training: TaggedMaps, n_components: int) -> "Components":
+        whole = cls(voxel_scales(training.values), training.support)
+        if whole.size <= n_components:
+            return whole
+        from sklearn.utils.extmath import randomized_svd
+
+        scaled = whole.encode(training.values)
+        _, lengths, axes = randomized_svd(scaled, min(n_components, len(scaled) - 1), random_state=0)
+        loadings = (lengths[:, None] * axes)[lengths > 1e-4 * lengths[0]] / len(scaled) ** 0.5
+        return cls({**whole.arrays, "loadings": loadings}, training.support)
+
+    @property
+    def size(self) -> int:
+        return len(self.arrays.get("loadings", self.arrays["centre"]))
+
+    def _reduce(self, scaled: np.ndarray) -> np.ndarray:
+        if (loadings := self.arrays.get("loadings")) is None:
+            return scaled
+        return scaled @ loadings.T / np.square(loadings).sum(axis=1)
+
+    def _expand(self, codes: np.ndarray) -> np.ndarray:
+        return codes @ self.arrays["loadings"] if "loadings" in self.arrays else codes
