@@ -11,7 +11,7 @@ from nisure.inputs.grids import Grid, Sampler
 from nisure.inputs.images import open_stack
 
 MNI_SPACE_CODE = 4
-CORNER_MM, EXTENT_MM = (-80, -112, -64), (160, 192, 160)
+CORNER_MM, EXTENT_MM = (-80, -112, -72), (160, 192, 160)
 
 
 @dataclass(frozen=True)

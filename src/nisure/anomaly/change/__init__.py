@@ -1,0 +1,1 @@
+"""Maps of growth and atrophy from pairs of T1 scans."""

@@ -1,0 +1,96 @@
+"""From two scans to their change: align, resample once, match intensities, and follow the flow."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from nisure.anomaly.change.alignment import correlation, distance_mm, fit_pair, fit_template
+from nisure.anomaly.change.flow import flow, halfway, log_volume_ratio, refine
+from nisure.anomaly.change.intensity import Volumes, matched, scaled
+from nisure.anomaly.change.scans import Scan
+from nisure.anomaly.change.space import Space
+
+ALIGNMENT_VOXEL_MM = 2.5
+PRESMOOTH_VOXELS = 0.5
+BLANK_BELOW, TISSUE_ABOVE = 0.01, 0.4
+DETAIL_MM = 6
+MISMATCH = 0.25  # of white matter's intensity
+
+
+@dataclass(frozen=True)
+class Measurement:
+    values: np.ndarray  # log volume ratios; 0 outside `inside`
+    inside: np.ndarray  # the brain, where both scans cover it
+    volumes: Volumes  # aligned and matched, before the flow
+    poses: list[np.ndarray]
+    figures: dict[str, float]  # for the checks
+
+
+def measure(scans: list[Scan], space: Space) -> Measurement:
+    # Smoothing fine voxels to the map's own size keeps their noise from aliasing.
+    scans = [scan.blurred(_sigma_mm(scan, space.voxel_mm), space.voxel_mm / 2) for scan in scans]
+    poses, figures = _aligned([scan.blurred(_sigma_mm(scan, 1.5), ALIGNMENT_VOXEL_MM) for scan in scans], space)
+    volumes, inside = _resampled(scans, poses, space)
+    figures["coverage"] = float(inside.sum() / space.brain.sum())
+    if not inside.any():
+        return Measurement(np.zeros_like(volumes[0]), inside, volumes, poses, figures)
+
+    weight, alike = inside.astype(np.float32), matched(volumes, volumes, inside, space.voxel_mm)
+    figures["pair_r"] = correlation(*(_detail(volume, weight, space)[inside] for volume in alike))
+    field = flow(*alike, weight)
+    alike = matched(volumes, halfway(*volumes, field), inside, space.voxel_mm)
+    field = refine(*alike, weight, field, 2)
+    values, folded = log_volume_ratio(field)
+    figures |= {
+        "drift_mm": _affine_part(field, inside) * space.voxel_mm,
+        "unexplained_ml": float((np.abs(np.subtract(*halfway(*alike, field)))[inside] > MISMATCH).sum())
+        * space.voxel_mm**3
+        / 1000,
+        "folded_voxels": float(folded[inside].sum()),
+    }
+    return Measurement(values * weight, inside, alike, poses, figures)
+
+
+def _sigma_mm(scan: Scan, voxel_mm: float) -> np.ndarray:
+    return np.sqrt(np.maximum(voxel_mm**2 - scan.voxel_mm**2, 0) / 8)
+
+
+def _aligned(scans: list[Scan], space: Space) -> tuple[list[np.ndarray], dict[str, float]]:
+    if space.template is None:
+        return fit_pair(scans, [np.eye(4)] * 2, space), {}
+    own, fits = zip(*(fit_template(scan, space.template, space.points) for scan in scans), strict=True)
+    poses = fit_pair(scans, list(own), space)
+    loop = sum(distance_mm(*pair, space.points) for pair in zip(own, poses, strict=True))
+    return poses, {"template_r": min(fits), "loop_mm": loop}
+
+
+def _resampled(scans: list[Scan], poses: list[np.ndarray], space: Space) -> tuple[Volumes, np.ndarray]:
+    points, inside, volumes = space.grid.millimetres(np.argwhere(space.reach)), space.reach.copy(), []
+    for scan, pose in zip(scans, poses, strict=True):
+        volumes.append(np.zeros(space.grid.shape, np.float32))
+        volumes[-1][space.reach], covered = scan.resampled(pose, points)
+        inside[space.reach] &= covered
+    inside = ndimage.minimum_filter(inside, 3) & space.brain
+    if not inside.any():
+        return (volumes[0], volumes[1]), inside
+    first, last = (scaled(ndimage.gaussian_filter(volume, PRESMOOTH_VOXELS), inside) for volume in volumes)
+    # Blank in one scan and tissue in the other: a part that defacing, padding or skull stripping removed.
+    removed = (np.minimum(first, last) < BLANK_BELOW) & (np.maximum(first, last) > TISSUE_ABOVE)
+    return (first, last), inside & ~ndimage.maximum_filter(removed, 5)
+
+
+def _detail(volume: np.ndarray, weight: np.ndarray, space: Space) -> np.ndarray:
+    """Less its local mean. Any two brains agree in outline, but only one person's scans agree in their folds."""
+    width = 2 * round(DETAIL_MM / space.voxel_mm) + 1
+    return volume - ndimage.uniform_filter(volume * weight, width) / np.maximum(
+        ndimage.uniform_filter(weight, width), 1e-3
+    )
+
+
+def _affine_part(field: np.ndarray, inside: np.ndarray) -> float:
+    """The mean length of the best affine fit to the field, in voxels."""
+    voxels = np.argwhere(inside)[::11]
+    design = np.column_stack([voxels, np.ones(len(voxels))])
+    fitted = design @ np.linalg.lstsq(design, field[:, *voxels.T].T)[0]
+    return float(np.linalg.norm(fitted, axis=1).mean())

@@ -1,0 +1,83 @@
+"""Trilinear interpolation, for the inner loops of alignment and flow. Places past an edge take the edge's value."""
+
+import numpy as np
+
+from nisure.runtime.jit import inlined, kernel
+
+
+@inlined
+def _cell(place: float, length: int) -> tuple[int, float]:
+    place = min(max(place, np.float32(0)), np.float32(length - 1))
+    index = min(int(place), length - 2)
+    return index, place - np.float32(index)
+
+
+@inlined
+def _between(low: float, high: float, share: float) -> float:
+    return low + share * (high - low)
+
+
+@inlined
+def value_at(volume: np.ndarray, x: float, y: float, z: float) -> float:
+    (i, a), (j, b), (k, c) = _cell(x, volume.shape[0]), _cell(y, volume.shape[1]), _cell(z, volume.shape[2])
+    near = _between(
+        _between(volume[i, j, k], volume[i, j, k + 1], c), _between(volume[i, j + 1, k], volume[i, j + 1, k + 1], c), b
+    )
+    far = _between(
+        _between(volume[i + 1, j, k], volume[i + 1, j, k + 1], c),
+        _between(volume[i + 1, j + 1, k], volume[i + 1, j + 1, k + 1], c),
+        b,
+    )
+    return _between(near, far, a)
+
+
+@kernel
+def values_at(volume: np.ndarray, matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """volume(matrix @ point) for each row of `points`; NaN outside the volume."""
+    values = np.empty(len(points))
+    for row in range(len(points)):
+        p, q, r = points[row, 0], points[row, 1], points[row, 2]
+        x = matrix[0, 0] * p + matrix[0, 1] * q + matrix[0, 2] * r + matrix[0, 3]
+        y = matrix[1, 0] * p + matrix[1, 1] * q + matrix[1, 2] * r + matrix[1, 3]
+        z = matrix[2, 0] * p + matrix[2, 1] * q + matrix[2, 2] * r + matrix[2, 3]
+        inside = 0 <= x <= volume.shape[0] - 1 and 0 <= y <= volume.shape[1] - 1 and 0 <= z <= volume.shape[2] - 1
+        values[row] = value_at(volume, x, y, z) if inside else np.nan
+    return values
+
+
+@kernel
+def displaced(volume: np.ndarray, field: np.ndarray, share: float) -> np.ndarray:
+    """volume(x + share * field(x)), with the field in voxels."""
+    moved, step = np.empty_like(volume), np.float32(share)
+    for i in range(volume.shape[0]):
+        for j in range(volume.shape[1]):
+            for k in range(volume.shape[2]):
+                moved[i, j, k] = value_at(
+                    volume,
+                    np.float32(i) + step * field[0, i, j, k],
+                    np.float32(j) + step * field[1, i, j, k],
+                    np.float32(k) + step * field[2, i, j, k],
+                )
+    return moved
+
+
+def enlarged(volume: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:
+    """Undo `shrunk`, by linear interpolation along the last three axes."""
+    for axis in (-1, -2, -3):
+        last = volume.shape[axis] - 1
+        places = np.clip((np.arange(shape[axis]) - (factor - 1) / 2) / factor, 0, last)
+        low = places.astype(int)
+        share = (places - low).astype(np.float32).reshape(-1, *[1] * (-1 - axis))
+        below, volume = volume.take(low, axis), volume.take(np.minimum(low + 1, last), axis)
+        volume -= below
+        volume *= share
+        volume += below
+    return volume
+
+
+def shrunk(volume: np.ndarray, factor: int) -> np.ndarray:
+    """The means of cubes of `factor` voxels; cubes at the far edges may be smaller."""
+    for axis, length in enumerate(volume.shape):
+        places = np.minimum(np.arange(0, length, factor) + np.arange(factor)[:, None], length - 1)
+        volume = sum(volume.take(each, axis) for each in places) / np.float32(factor)
+    return volume

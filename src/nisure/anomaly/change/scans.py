@@ -1,0 +1,82 @@
+"""One T1 scan in memory, at any resolution and in any orientation."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from nisure.anomaly.change.sampling import values_at
+from nisure.inputs.grids import Grid
+from nisure.inputs.images import open_stack
+from nisure.inputs.sources import Source
+from nisure.runtime.errors import InputError
+from nisure.runtime.phrases import dimensions
+
+THINNEST_VOXELS, COARSEST_MM = 8, 6.5
+
+
+@dataclass(frozen=True)
+class Scan:
+    name: str
+    values: np.ndarray  # float32
+    affine: np.ndarray
+
+    @property
+    def voxel_mm(self) -> np.ndarray:
+        return Grid(self.values.shape, self.affine).voxel_mm
+
+    def blurred(self, sigma_mm: Any, spacing_mm: float) -> "Scan":
+        """Smoothed, with voxels skipped for as long as that leaves them within `spacing_mm` of each other."""
+        values, steps = self.values, np.maximum(spacing_mm / self.voxel_mm + 1e-3, 1).astype(int)
+        for axis, sigma in enumerate(sigma_mm / self.voxel_mm):
+            if sigma > 0.2:
+                values = ndimage.gaussian_filter1d(values, sigma, axis, mode="nearest", truncate=3)
+            values = values[(*[slice(None)] * axis, slice(None, None, steps[axis]))]
+        return replace(self, values=np.ascontiguousarray(values), affine=self.affine @ np.diag([*steps, 1]))
+
+    def at(self, pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """The values at `points`, which `pose` takes to this scan's millimetres; NaN outside the scan."""
+        return values_at(self.values, np.linalg.solve(self.affine, pose), points)
+
+    def resampled(self, pose: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `at`, by cubic splines; and which points the scan covers."""
+        matrix = np.linalg.solve(self.affine, pose)
+        places = matrix[:3, :3] @ points.T + matrix[:3, 3:]
+        covered = ((places > -0.01) & (places < np.array(self.values.shape)[:, None] - 0.99)).all(axis=0)
+        spline = ndimage.spline_filter(self.values, output=np.float32, mode="mirror")
+        return ndimage.map_coordinates(spline, places, mode="mirror", prefilter=False), covered
+
+
+def open_scan(image: Any, name: str) -> Source:
+    """Check a scan's header, without reading its values."""
+    stack = open_stack(image, name)
+    source, name = stack.sources[0], stack.name
+    if not source.grid.placed:
+        raise InputError(f"{name} is an array, whose voxels have no size or place. Give an image or its path.")
+    if len(stack) > 1:
+        raise InputError(f"{name} has {len(stack):,} volumes. Give one 3-D T1 scan.")
+    if min(source.grid.shape) < THINNEST_VOXELS or source.grid.voxel_mm.max() > COARSEST_MM:
+        raise InputError(
+            f"{name} has {dimensions(source.grid.shape)} voxels of up to {source.grid.voxel_mm.max():.3g} mm. "
+            f"Give a 3-D T1 scan, at least {THINNEST_VOXELS} voxels thick, with voxels of at most {COARSEST_MM} mm."
+        )
+    return source
+
+
+def read_scan(source: Source) -> Scan:
+    """With axes in one order and bright tissue near 1, so that neither the storage order nor the gain matters."""
+    from nibabel import orientations
+
+    name, turn = Path(source.name).name, orientations.io_orientation(source.grid.affine)
+    values = np.array(orientations.apply_orientation(next(source.slabs())[0], turn), np.float32, order="C")
+    np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+    sample = values[::2, ::2, ::2]
+    bright = sample[sample > max(sample.mean(), 0)]
+    if not bright.size:
+        raise InputError(f"{name} is blank. Give a T1 scan.")
+    values /= np.percentile(bright, 75)
+    return Scan(
+        name, np.clip(values, 0, 4, out=values), source.grid.affine @ orientations.inv_ornt_aff(turn, source.grid.shape)
+    )
