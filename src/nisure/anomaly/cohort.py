@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nisure.anomaly.diagnoses import diagnosis_columns
 from nisure.inputs.files import is_path
 from nisure.inputs.images import Stack, open_maps, open_stack
 from nisure.inputs.joining import join_to_rows
@@ -48,7 +49,7 @@ def read_cohort(maps: Any, covariates: Any, subjects: Any, notes: list[str]) -> 
         table = table_of("the maps", {"row": range(len(stack))})
     else:
         table = _covariate_table(covariates)
-        roles = [table.index(role) for role in ("subject", "image") if table.has(role)]
+        roles = [table.index(role) for role in ("subject", "image") if table.has(role)] + diagnosis_columns(table)
         names = [name for index, name in enumerate(table.header) if index not in roles]
         stack = open_maps(maps, len(table), table.name)
         stack = join_to_rows(stack, table, notes) if subjects is None else stack

@@ -5,77 +5,176 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nisure.inputs.roles import SYNONYMS, header_key
 from nisure.inputs.tables import MISSING, Table, as_number
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import counted, listed
 
 RANGE_MARGIN = 0.2  # of the healthy range, on each side
-FEWEST_IN_A_CATEGORY = 20  # on real scans, a category of 5 people had 14% false positives
+LEAST_MARGIN = 0.05  # of the value, for a covariate that hardly varies
+FEWEST_IN_A_CATEGORY = 5
+ALWAYS_NUMBERS = ("age", "interval")
 
 
 @dataclass(frozen=True)
-class Covariate:
-    """A number, or a category if it has `levels`. `means` and `scales` standardise its columns."""
+class Number:
+    """An interval is coded by its logarithm, since noise follows a power of it."""
 
     name: str
-    levels: tuple[str, ...]
     lowest: float
     highest: float
-    means: tuple[float, ...]
-    scales: tuple[float, ...]
+    is_logged: bool
+    mean: float
+    sd: float
 
     @classmethod
-    def of(cls, table: Table, name: str) -> "Covariate":
-        # One number makes the column numeric, so that a typing error in another cell is refused.
-        is_numeric = any(np.isfinite(as_number(cell)) for cell in table.text(name) if cell.casefold() not in MISSING)
-        levels = () if is_numeric else tuple(sorted(table.categories(name).names, key=str.casefold))
-        _refuse_rare_values(table, name, is_numeric)
-        columns = _columns(table, name, levels)
-        lowest, highest = (columns.min(), columns.max()) if is_numeric else (0.0, 1.0)
-        scales = np.where(np.ptp(columns, axis=0) > 0, columns.std(axis=0), 1)
-        return cls(
-            name, levels, float(lowest), float(highest), tuple(columns.mean(axis=0).tolist()), tuple(scales.tolist())
-        )
+    def of(cls, table: Table, name: str, *, logged: bool) -> "Number":
+        values = table.numbers(name)
+        logged = logged and bool(values.min() > 0)
+        coded = np.log(values) if logged else values
+        sd = float(coded.std()) if np.ptp(values) else 1 + abs(float(coded[0]))
+        return cls(name, float(values.min()), float(values.max()), logged, float(coded.mean()), sd)
+
+    def columns(self, table: Table) -> np.ndarray:
+        return (self._coded(table.numbers(self.name))[:, None] - self.mean) / self.sd
 
     def objections(self, table: Table) -> list[str]:
-        """For each row, why the healthy cohort does not speak for it; "" if it does."""
-        if self.levels:
-            known = {level.casefold() for level in self.levels}
-            fits = [cell.casefold() in known for cell in table.text(self.name)]
-        else:
-            values, margin = table.numbers(self.name), RANGE_MARGIN * (self.highest - self.lowest)
-            fits = list((values >= self.lowest - margin) & (values <= self.highest + margin))
+        values = np.array([as_number(cell) for cell in table.text(self.name)])
+        low, high = self._coded(np.array([self.lowest, self.highest]))
+        margin = max(RANGE_MARGIN * (high - low), LEAST_MARGIN * (1 if self.is_logged else abs(high)) * (low == high))
+        coded = self._coded(values)
         return [
-            "" if fit else f"{self.name} {cell} is outside the healthy cohort's ({self.span})"
-            for cell, fit in zip(table.text(self.name), fits, strict=True)
+            "" if fits else f"{self.name} {cell} is outside the healthy cohort's ({self.span})"
+            for cell, fits in zip(
+                table.text(self.name), (coded >= low - margin) & (coded <= high + margin), strict=True
+            )
         ]
 
     @property
     def span(self) -> str:
-        return listed(self.levels) if self.levels else f"{self.lowest:.3g} to {self.highest:.3g}"
+        return f"{self.lowest:.4g} to {self.highest:.4g}"
+
+    def _coded(self, values: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(values, 1e-12)) if self.is_logged else values
 
 
-def encode(covariates: Sequence[Covariate], table: Table) -> np.ndarray:
-    """A column of ones, then each covariate's standardised columns."""
-    columns = [(_columns(table, each.name, each.levels) - each.means) / each.scales for each in covariates]
-    return np.hstack([np.ones((len(table), 1)), *columns])
+@dataclass(frozen=True)
+class Category:
+    """A column for each level. None is the reference, so that a small level can be drawn towards the rest."""
+
+    name: str
+    levels: tuple[str, ...]
+    counts: tuple[int, ...]  # of people
+
+    @classmethod
+    def of(cls, table: Table, name: str, people: np.ndarray) -> "Category":
+        table.categories(name)  # refuses an empty cell
+        cells = table.text(name)
+        spellings = {_key(cell): cell for cell in reversed(cells)}
+        keys = np.array([_key(cell) for cell in cells])
+        counts = [len(np.unique(people[keys == key])) for key in sorted(spellings)]
+        return cls(name, tuple(spellings[key] for key in sorted(spellings)), tuple(counts))
+
+    @property
+    def is_mostly_rare(self) -> bool:
+        return 2 * sum(count for count in self.counts if count < FEWEST_IN_A_CATEGORY) > sum(self.counts)
+
+    def columns(self, table: Table) -> np.ndarray:
+        """A rare level's column is empty, since its mean would be its few members' own maps."""
+        if len(self.levels) == 1:
+            return np.zeros((len(table), 1))
+        members, counts = self.codes(table)[:, None] == np.arange(len(self.levels)), np.array(self.counts)
+        return (members - counts / counts.sum()) * (counts >= FEWEST_IN_A_CATEGORY)
+
+    def codes(self, table: Table) -> np.ndarray:
+        code_of = {_key(level): code for code, level in enumerate(self.levels)}
+        return np.array([code_of.get(_key(cell), -1) for cell in table.text(self.name)])
+
+    def objections(self, table: Table) -> list[str]:
+        if not table.has(self.name):  # only a single level may be left unsaid
+            return [""] * len(table)
+        count_of = dict(zip(map(_key, self.levels), self.counts, strict=True))
+        return [self._objection(cell, count_of.get(_key(cell), 0)) for cell in table.text(self.name)]
+
+    @property
+    def span(self) -> str:
+        return listed(self.levels)
+
+    def _objection(self, cell: str, count: int) -> str:
+        if not count:
+            return f"{self.name} {cell} is not among the healthy cohort's ({self.span})"
+        few = f"{self.name} {cell} has only {counted(count, 'healthy person', 'healthy people')}"
+        return f"{few}, and needs {FEWEST_IN_A_CATEGORY}" if count < FEWEST_IN_A_CATEGORY else ""
 
 
-def _refuse_rare_values(table: Table, name: str, is_numeric: bool) -> None:
-    """A category's mean is its few members' own maps, and its false positives are many. So is a 0 or 1 code's."""
-    values = table.categories(name)
-    counts = np.bincount(values.codes)
-    if (not is_numeric or len(counts) == 2) and counts.min() < FEWEST_IN_A_CATEGORY:
+@dataclass(frozen=True)
+class Coding:
+    """A design is a column of ones, a column for each number, and then the categories' columns."""
+
+    numbers: tuple[Number, ...]
+    categories: tuple[Category, ...]
+
+    @classmethod
+    def of(cls, table: Table, names: Sequence[str], people: np.ndarray, *, log_interval: bool) -> "Coding":
+        numbers, categories = [], []
+        for name in {table.index(name): name for name in names}.values():
+            if _is_number(table, name):
+                numbers.append(Number.of(table, name, logged=log_interval and header_key(name) == "interval"))
+            else:
+                categories.append(Category.of(table, name, people))
+                _refuse_labels(categories[-1])
+        return cls(tuple(numbers), tuple(categories))
+
+    @property
+    def covariates(self) -> tuple[Number | Category, ...]:
+        return self.numbers + self.categories
+
+    @property
+    def needed(self) -> list[str]:
+        """The columns that a table of new people must have."""
+        return [each.name for each in self.covariates if isinstance(each, Number) or len(each.levels) > 1]
+
+    @property
+    def owners(self) -> np.ndarray:
+        """For each column of the design, which category it belongs to, from 1; 0 for the others."""
+        widths = [1 + len(self.numbers), *(len(each.levels) for each in self.categories)]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    def design(self, table: Table) -> np.ndarray:
+        return np.hstack([np.ones((len(table), 1)), *(each.columns(table) for each in self.covariates)])
+
+    def strata(self, table: Table) -> np.ndarray:
+        """Each row's level in the category that has the most of them."""
+        finest = max(self.categories, key=lambda each: len(each.levels), default=None)
+        return np.zeros(len(table), int) if finest is None else finest.codes(table)
+
+    def objections(self, table: Table) -> list[list[str]]:
+        """For each covariate and row, why the healthy cohort does not speak for it; "" if it does."""
+        gaps = [
+            [f"{name} is missing" if cell.casefold() in MISSING else "" for cell in table.text(name)]
+            for name in self.needed
+        ]
+        return gaps + [each.objections(table) for each in self.covariates]
+
+
+def _is_number(table: Table, name: str) -> bool:
+    """One number makes a column numeric, so that a typing error in it is refused. Sites and 0/1 codes are not."""
+    cells = {_key(cell) for cell in table.text(name) if cell.casefold() not in MISSING}
+    if header_key(name) in ALWAYS_NUMBERS:
+        return True
+    is_site = header_key(name) in SYNONYMS["site"].split()
+    return not is_site and len(cells) > 2 and any(np.isfinite(as_number(cell)) for cell in cells)
+
+
+def _refuse_labels(category: Category) -> None:
+    if category.is_mostly_rare:
         raise InputError(
-            f"Only {counted(int(counts.min()), 'map has', 'maps have')} {name} = {values.names[counts.argmin()]!r}, "
-            f"but each category of a covariate needs {FEWEST_IN_A_CATEGORY}. Merge or leave out rare ones, or drop "
-            "the covariate."
+            f"Most values of {category.name} ({listed(category.levels, 3)}) belong to fewer than "
+            f"{FEWEST_IN_A_CATEGORY} people, so the model could speak for hardly anyone. Merge them, or drop the "
+            "covariate."
         )
 
 
-def _columns(table: Table, name: str, levels: Sequence[str]) -> np.ndarray:
-    if not levels:
-        return table.numbers(name)[:, None]
-    table.categories(name)
-    cells = np.array([cell.casefold() for cell in table.text(name)])
-    return (cells[:, None] == np.array([level.casefold() for level in levels])[1:]).astype(float)
+def _key(cell: str) -> str:
+    """The same for `M` and `m`, and for `1`, `01` and `1.0`."""
+    return repr(as_number(cell)) if np.isfinite(as_number(cell)) else cell.casefold()

@@ -1,34 +1,28 @@
 """Fitting a normative model to healthy maps."""
 
-import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from nisure.anomaly.cohort import Cohort, read_cohort
-from nisure.anomaly.covariates import Covariate, encode
-from nisure.anomaly.detectors.detector import DETECTORS, Detector
+from nisure.anomaly import presets, space
+from nisure.anomaly.cohort import read_cohort
+from nisure.anomaly.detectors.detector import DETECTORS
+from nisure.anomaly.diagnoses import healthy_diagnoses
+from nisure.anomaly.learning import Learning
 from nisure.anomaly.model import NormativeModel
-from nisure.anomaly.paper_tests import PaperTests
+from nisure.anomaly.preparation import prepare
+from nisure.anomaly.presets import Choices
+from nisure.anomaly.roi_mean import DIRECTIONS
+from nisure.anomaly.units import UNITS
 from nisure.inputs.grids import PLANES, Grid
-from nisure.inputs.masks import describe_mask, read_mask
-from nisure.inputs.roles import header_key
-from nisure.inputs.samples import finite_voxels, keep_columns, refuse_copies, varying_voxels
-from nisure.inputs.support import Support
-from nisure.inputs.tables import Categories, Table
+from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
-from nisure.runtime.errors import InputError, check_between, check_choice, require_extra
-from nisure.runtime.phrases import counted, listed
-from nisure.stats.clusters import signed_clusters
-from nisure.stats.pvalues import cases_to_reach
+from nisure.runtime.errors import InputError, check_between, check_choice, check_count, require_extra
 
-FEWEST_FOR_CALIBRATION = 39  # with 20, one model in eight has a true false-positive rate over 10%
-CALIBRATION_SHARE = 0.3
-FEWEST_FOR_TRAINING = 20
-TRAINING_FOR_A_COLUMN = 5
-DIAGNOSIS_COLUMN = re.compile(
-    r".*diagnos[ie]s.*|dx.*|(research|study|clinical|subject)?(groups?|status)|condition|patient(group|status)"
-)
+TESTS = ("regions", "mean")
+FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
+SMOOTHING_MM = 2.0  # sigma
 
 
 def fit_normative(
@@ -36,11 +30,21 @@ def fit_normative(
     covariates: Any = None,
     *,
     roi: Any = None,
+    roi_labels: Any = None,
+    test: str = "regions",
+    direction: str = "both",
     detector: str = "cvae",
+    preset: str | presets.Preset = "default",
     slice: str | None = None,
+    resolution: float | None = None,
+    smoothing_fwhm: float | None = None,
+    units: str = "auto",
     subjects: Any = None,
-    threshold: float = 4.0,
+    threshold: float | None = None,
     alpha: float = 0.05,
+    epochs: int | None = None,
+    keep_controls: bool = False,
+    checkpoint: Folder = None,
     rng: RandomState = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -54,17 +58,40 @@ def fit_normative(
         Healthy people's maps in one space, 2-D or 3-D, people first; or a table with an ``image`` column.
     covariates : DataFrame or list of str, optional
         A row for each map; or, with a table, the names of its columns. Text columns are categories.
-    roi : image or array, optional
+    roi : image, array, atlas or "ventricles", optional
         Where to search. By default, every pixel that varies across the healthy maps.
+    roi_labels : list of int or str, optional
+        The regions to keep, when `roi` is an atlas.
+    test : {"regions", "mean"}
+        What gives the verdict: the largest signed region, or the mean over `roi`, which finds more when the
+        whole of it changes.
+    direction : {"both", "above", "below"}
+        For the mean: the side of the healthy value that counts as abnormal.
     detector : {"cvae", "zmap"}
+    preset : {"default", "paper"}
+        He and Takeuchi's network, optimiser, slice, standardisation, splits and threshold, for comparison.
     slice : {"coronal", "axial", "sagittal"}, optional
         Model the middle slice of volumes.
+    resolution : float, optional
+        The voxel size to work at, in millimetres. By default the maps' own, but 2 for large, finer volumes.
+    smoothing_fwhm : float, optional
+        In millimetres. By default 4.7, a sigma of 2.
+    units : {"auto", "log-jacobian", "jacobian", "rate", "other"}
+        The first two are change over the ``interval`` column's years, and "rate" is log change in one year.
+        "auto" tells the first two from other maps by their values, if there is an interval.
     subjects : array-like, optional
         An ID for each map. All of a person's maps stay on one side of the split.
-    threshold : float
-        Regions are made of pixels whose residual passes this many standard deviations.
+    threshold : float, optional
+        Regions are made of pixels whose residual passes this many standard deviations. By default, the one
+        that best finds lesions injected into the training maps.
     alpha : float
         The significance level. Smaller ones need more people for calibration.
+    epochs : int, optional
+        The most that the network may train. It stops sooner when it no longer gains.
+    keep_controls : bool
+        Keep the calibration people's z-maps in the model, so that `detect` adds data thinning.
+    checkpoint : path, optional
+        A folder for unfinished training. The same call, with the same seed, goes on from it.
     rng : int or numpy.random.Generator, optional
     n_jobs : int, optional
     progress : bool
@@ -80,115 +107,63 @@ def fit_normative(
     >>> model.detect(maps[100:], people[100:]).subjects["pvalue"].tolist()
     [0.025]
     """
-    detector = check_choice("detector", detector, DETECTORS)
+    choices = Choices(
+        preset=_preset(preset, epochs),
+        detector=check_choice("detector", detector, DETECTORS),
+        test=check_choice("test", test, TESTS),
+        direction=check_choice("direction", direction, DIRECTIONS),
+        units=check_choice("units", units, ("auto", *UNITS)),
+        smoothing_mm=_optional("smoothing_fwhm", smoothing_fwhm, 0, 50, SMOOTHING_MM * FWHM_PER_SIGMA) / FWHM_PER_SIGMA,
+        threshold=None if threshold is None else check_between("threshold", threshold, 0.1, 100),
+        alpha=check_between("alpha", alpha, 1e-6, 0.5),
+        keep_controls=bool(keep_controls),
+    )
+    _refuse_conflicts(choices, roi, smoothing_fwhm)
     plane = None if slice is None else check_choice("slice", slice, PLANES)
-    threshold = check_between("threshold", threshold, 0.1, 100)
-    alpha = check_between("alpha", alpha, 1e-6, 0.5)
-    runner = Runner.of(rng, n_jobs, progress)
-    notes: list[str] = []
+    resolution = None if resolution is None else check_between("resolution", resolution, 0.1, 50)
+    runner, notes = Runner.of(rng, n_jobs, progress), list[str]()
 
     cohort = read_cohort(maps, covariates, subjects, notes)
-    _refuse_patients(cohort.table)
-    coding = tuple(Covariate.of(cohort.table, name) for name in cohort.covariate_names)
-    design = encode(coding, cohort.table)
-    training, calibration = _split(cohort, design.shape[1], alpha, runner.rng("split"), notes)
-    if np.linalg.matrix_rank(design[training]) < np.linalg.matrix_rank(design):
-        raise InputError("A covariate varies only among the people set aside for calibration. Add people, or drop it.")
-    grid = _working_grid(cohort.stack.grid, plane)
-    region = read_mask(roi, cohort.stack.grid, notes, onto=grid)
-    values, support = _read_maps(cohort, grid, training, notes)
-    region = region.reshape(support.pixels.shape)[support.pixels]
-    if not region.any():
-        raise InputError("No pixel of the region of interest varies across the healthy maps. Check the region.")
-    if detector == "cvae":
+    healthy_names = healthy_diagnoses(cohort.table)
+    grid = _grid(cohort.stack.grid, plane, resolution, choices.preset.is_paper, notes)
+    region = space.read_roi(roi, roi_labels, cohort.stack.grid, grid, notes)
+    prepared = prepare(cohort, grid, region, choices, runner, notes)
+    if choices.detector == "cvae":
         require_extra("torch", "The CVAE", "Or use the zmap detector.")
+    settings = {"roi": space.describe_roi(roi, roi_labels), "slice": plane, "resolution": resolution, "epochs": epochs}
+    return Learning(prepared, choices, runner, device).model(checkpoint, healthy_names, notes, settings)
 
-    fitted = Detector.fit(detector, values[training], design[training], support, runner, device)
-    healthy = fitted.residuals(values[calibration], design[calibration], runner, device)
-    masses = [
-        signed_clusters(support.spread(row * region), threshold).masses.max(initial=0) for row in healthy.standardised
-    ]
-    salt = runner.rng("salt").bytes(8).hex()
-    return NormativeModel(
-        detector=detector,
-        threshold=threshold,
-        alpha=alpha,
-        n_training=len(np.unique(cohort.subjects.codes[training])),
-        n_calibration=len(calibration),
-        smallest_pvalue=1 / (len(calibration) + 1),
-        covariates=coding,
-        fitted=fitted,
-        roi=region,
-        calibration_masses=np.sort(masses),
-        paper_tests=PaperTests.fit(healthy, support, region),
-        input_grid=cohort.stack.grid,
-        salt=salt,
-        signatures=np.setdiff1d(cohort.signatures(values, salt), [0]),
-        notes=tuple(notes),
-        seed=runner.seed,
-        settings={
-            "detector": detector,
-            "roi": describe_mask(roi),
-            "slice": plane,
-            "threshold": threshold,
-            "alpha": alpha,
-        },
+
+def _optional(name: str, value: float | None, lowest: float, highest: float, default: float) -> float:
+    return float(default) if value is None else check_between(name, value, lowest, highest)
+
+
+def _preset(preset: str | presets.Preset, epochs: int | None) -> presets.Preset:
+    if not isinstance(preset, presets.Preset):
+        preset = presets.PRESETS[check_choice("preset", preset, presets.PRESETS)]
+    if epochs is None:
+        return preset
+    network = replace(
+        preset.network, most_epochs=check_count("epochs", epochs, 1, 100_000), most_steps=presets.NO_LIMIT
     )
+    return replace(preset, network=network)
 
 
-def _refuse_patients(table: Table) -> None:
-    for column, cells in zip(table.header, table.columns, strict=True):
-        if not DIAGNOSIS_COLUMN.fullmatch(header_key(column)):
-            continue
-        if len(groups := Categories.of([cells[row] for row in table.kept]).names) > 1:
-            raise InputError(
-                f"{table.name} has several values under {column!r} ({listed(groups)}), but the model must learn "
-                f"from healthy people only. Choose them with --where {column}=VALUE, or drop the other rows. "
-                "If all are healthy, rename the column."
-            )
-
-
-def _split(
-    cohort: Cohort, n_columns: int, alpha: float, rng: np.random.Generator, notes: list[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows for training, and one row for each person set aside."""
-    codes, n_people = cohort.subjects.codes, len(cohort.subjects.names)
-    step = cases_to_reach(alpha)
-    least_calibration = max(FEWEST_FOR_CALIBRATION, step - 1)
-    least_training = max(FEWEST_FOR_TRAINING, TRAINING_FOR_A_COLUMN * n_columns)
-    if n_people < least_calibration + least_training:
+def _refuse_conflicts(choices: Choices, roi: Any, smoothing_fwhm: float | None) -> None:
+    if choices.test == "mean" and roi is None:
+        raise InputError("The mean test needs a region that was named beforehand. Give roi, or test regions.")
+    if choices.test != "mean" and choices.direction != "both":
         raise InputError(
-            f"The cohort has {counted(n_people, 'person', 'people')}, but a model needs at least "
-            f"{least_calibration + least_training:,}: {least_calibration:,} to calibrate p-values at alpha = "
-            f"{alpha:g}, and {least_training} to learn from. Add healthy people."
+            "direction is for the mean test; regions are searched both ways. Leave it out, or test the mean."
         )
-    # One short of a multiple of 1 / alpha, so that the test uses its whole level.
-    n_calibration = max(least_calibration, int(CALIBRATION_SHARE * n_people + 1) // step * step - 1)
-    set_aside = rng.permutation(n_people)[: min(n_calibration, n_people - least_training)]
-    if n_people < len(codes):
-        notes.append(
-            "Some people have several maps. Those set aside for calibration count once, with one map at random."
+    if choices.preset.is_paper and (choices.detector != "cvae" or smoothing_fwhm):
+        raise InputError(
+            "The paper's preset is a CVAE on unsmoothed maps. Leave out the preset, or detector and smoothing."
         )
-    calibration = [rng.choice(np.flatnonzero(codes == person)) for person in set_aside]
-    return np.flatnonzero(~np.isin(codes, set_aside)), np.array(calibration)
 
 
-def _working_grid(given: Grid, plane: str | None) -> Grid:
-    grid = given.oriented_like(np.eye(4))
-    if len(grid.axes) < 2:
-        raise InputError("The maps have one axis. Give 2-D slices or 3-D volumes, with people first.")
-    if plane is None or grid.shape[PLANES[plane]] == 1:
-        return grid
-    if len(grid.axes) == 2:
-        raise InputError(f"The maps are slices already, and not {plane} ones. Leave out slice.")
-    return grid.middle_slice(PLANES[plane])
-
-
-def _read_maps(cohort: Cohort, grid: Grid, training: np.ndarray, notes: list[str]) -> tuple[np.ndarray, Support]:
-    values = cohort.stack.read(grid, np.ones(grid.shape, bool), notes)
-    pixels = finite_voxels(values, cohort.stack.sample_names, notes)
-    # Judged on the training maps alone, so that those set aside stay exchangeable with new people.
-    pixels[pixels] = varying_voxels(keep_columns(values[training], pixels), notes)
-    values = keep_columns(values, pixels)
-    refuse_copies(values, cohort.stack.sample_names)
-    return values, Support(grid, pixels.reshape(grid.squeezed_shape))
+def _grid(given: Grid, plane: str | None, resolution: float | None, is_paper: bool, notes: list[str]) -> Grid:
+    if not is_paper:
+        return space.working_grid(given, plane, resolution, notes)
+    grid = space.working_grid(given, plane or ("coronal" if len(given.axes) == 3 else None), resolution, notes)
+    return space.resized(grid, np.full(3, presets.PAPER_SLICE_PIXELS)) if given.placed and resolution is None else grid

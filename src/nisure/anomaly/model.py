@@ -2,54 +2,71 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from nisure.anomaly import paper_tests
-from nisure.anomaly.cohort import Cohort, read_cohort
-from nisure.anomaly.covariates import Covariate, encode
-from nisure.anomaly.detectors.detector import DETECTORS, Detector, Residuals
-from nisure.anomaly.figures import draw_model
-from nisure.anomaly.findings import Findings
+from nisure.anomaly import units
+from nisure.anomaly.covariates import Coding
+from nisure.anomaly.detection import gather
+from nisure.anomaly.detectors.detector import DETECTORS, Detector
+from nisure.anomaly.examination import Examination
+from nisure.anomaly.figures import DETECTOR_NAMES, draw_calibration, draw_model
+from nisure.anomaly.findings import RESEARCH_ONLY, Findings, flagging_rank
 from nisure.anomaly.paper_tests import PaperTests
-from nisure.anomaly.regions import find_regions
+from nisure.anomaly.roi_mean import RoiMean
+from nisure.anomaly.screening import screen
 from nisure.anomaly.selective.result import PAPER
 from nisure.inputs.grids import Grid
-from nisure.inputs.samples import refuse_copies
-from nisure.report.page import Block, Chart
+from nisure.report.page import Block, Chart, Columns, Tabular, Text
 from nisure.report.result import Result
+from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
-from nisure.runtime.errors import InputError
-from nisure.runtime.phrases import counted, dimensions, listed, pvalue_text
+from nisure.runtime.phrases import dimensions, listed, pvalue_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_MISSING = 0.05  # of the region; up to this, missing pixels count as typical
-
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class NormativeModel(Result):
-    """What `fit_normative` returns. It holds no person's map or ID, only hashes of them."""
+    """What `fit_normative` returns. It holds no person's ID, and no map unless it was asked to keep controls.
+
+    Attributes
+    ----------
+    threshold : float
+    smallest_pvalue : float
+        The least that the calibration set allows.
+    lesion_power : DataFrame
+        For each ``detector`` at its own ``threshold``, and lesions of each ``sigma_mm`` and ``peak_sd``: the ``power``
+        of the regions test, and the share of the lesion ``surviving`` in the residual.
+    """
 
     kind = "normative-model"
     title = "A model of healthy maps"
     references = (PAPER,)
 
     detector: str
+    preset: str
+    test: str
+    units: str
     threshold: float
     alpha: float
     n_training: int
     n_calibration: int
     smallest_pvalue: float
-    covariates: tuple[Covariate, ...]
+    lesion_power: pd.DataFrame
+    coding: Coding
+    healthy_names: tuple[str, ...]
     fitted: Detector
     roi: np.ndarray  # over the support
+    roi_mean: RoiMean | None
     calibration_masses: np.ndarray
     paper_tests: PaperTests
+    controls: np.ndarray | None
     input_grid: Grid
     salt: str
     signatures: np.ndarray
@@ -61,6 +78,8 @@ class NormativeModel(Result):
         *,
         subjects: Any = None,
         selective: bool | None = None,
+        local: bool = True,
+        checkpoint: Folder = None,
         rng: RandomState = None,
         n_jobs: int | None = None,
         progress: bool = False,
@@ -73,151 +92,159 @@ class NormativeModel(Result):
         maps : images, array or table
             One map for each person, as in fitting. A table needs an ``image`` column and the covariates.
         covariates : DataFrame, optional
-            A row for each map, with the model's covariates among its columns.
+            A row for each map, with the model's covariates among its columns. A ``diagnosis`` column, here or in
+            the table, adds the rates of false positives and the power.
         subjects : array-like, optional
         selective : bool, optional
-            Add the paper's three p-values. By default, for slices but not for volumes.
+            Add the selective, naive and Bonferroni p-values. By default, for slices but not for volumes.
+        local : bool
+            Condition on the observed interval only, which is exact and quicker than the paper's whole set.
+        checkpoint : path, optional
+            A folder for unfinished selective tests. The same call goes on from it.
         rng : int or numpy.random.Generator, optional
-            Recorded with the result; no step is random.
+            Draws the controls for thinning; 0 by default. No other step is random.
         n_jobs : int, optional
         progress : bool
         device : {"auto", "cpu", "cuda"}
         """
-        runner = Runner.of(0 if rng is None else rng, n_jobs, progress)
-        support, notes = self.fitted.support, list[str]()
-        cohort = self._read_cohort(maps, covariates, subjects, notes)
-        design = encode(self.covariates, cohort.table)
-        values = cohort.stack.read(support.grid, support.pixels.reshape(support.grid.shape), notes)
-        refuse_copies(values, cohort.stack.sample_names)
-        reasons = self._reasons_not_to_test(cohort, values, notes)
-        tested = np.flatnonzero(reasons == "")
+        runner, notes = Runner.of(0 if rng is None else rng, n_jobs, progress), list[str]()
+        screened = screen(self, maps, covariates, subjects, notes)
+        examination = Examination(self, screened.maps, screened.design, self.fitted.explainer(device), runner, device)
+        selective = self.fitted.support.pixels.ndim == 2 if selective is None else bool(selective)
+        others = examination.paper_pvalues(local=bool(local), checkpoint=checkpoint) if selective else None
+        return gather(screened, examination, others, notes, {"selective": selective, "local": bool(local)})
 
-        design, ids = design[tested], np.array(cohort.ids)
-        residuals = self.fitted.residuals(values[tested], design, runner, device)
-        searched = residuals.standardised * self.roi
-        regions, labels, pvalues = find_regions(searched, ids[tested], support, self.threshold, self.calibration_masses)
-        selective = support.pixels.ndim == 2 if selective is None else bool(selective)
-        scores = np.full((len(ids), 1 + len(paper_tests.COLUMNS)), np.nan)
-        scores[tested, 0] = pvalues
-        if selective:
-            scores[tested, 1:] = self._paper_pvalues(residuals, design, runner, device)
-        people = pd.DataFrame({"subject": ids, **dict(zip(("pvalue", *paper_tests.COLUMNS), scores.T, strict=True))})
-        people = people.assign(flagged=scores[:, 0] <= self.alpha, not_tested=reasons)
-
-        expected = self.fitted.zmap.expected(design, support)
-        return Findings(
-            subjects=people,
-            regions=regions,
-            n_tested=len(tested),
-            n_flagged=int(people["flagged"].sum()),
-            alpha=self.alpha,
-            threshold=self.threshold,
-            smallest_pvalue=self.smallest_pvalue,
-            model_methods=self.methods,
-            support=support,
-            input_affine=cohort.stack.grid.affine,
-            maps=expected + residuals.zmaps * residuals.scales,
-            reconstructions=expected + residuals.explained * residuals.scales,
-            residuals=residuals.standardised,
-            labels=labels,
-            notes=tuple(notes),
-            seed=runner.seed,
-            settings={**self.settings, "model_seed": self.seed, "selective": selective},
-        )
-
-    def _read_cohort(self, maps: Any, covariates: Any, subjects: Any, notes: list[str]) -> Cohort:
-        fitted_on = self.input_grid
-        is_one_array = isinstance(maps, np.ndarray) and maps.shape == fitted_on.squeezed_shape
-        cohort = read_cohort(maps[None] if is_one_array else maps, covariates, subjects, notes)
-        if not fitted_on.placed and not cohort.stack.grid.placed and cohort.stack.grid.shape != fitted_on.shape:
-            raise InputError(
-                f"Each map has shape {dimensions(cohort.stack.grid.squeezed_shape)}, but the model was fitted on "
-                f"arrays of {dimensions(fitted_on.squeezed_shape)}. Give the same shape, with people first."
-            )
-        if missing := [covariate.name for covariate in self.covariates if not cohort.table.has(covariate.name)]:
-            raise InputError(
-                f"The model needs the column {listed(map(repr, missing))}, which {cohort.table.name} does not "
-                f"have. Add it, or name it with --column {missing[0]}=NAME."
-            )
-        if repeated := np.flatnonzero(np.bincount(cohort.subjects.codes) > 1).tolist():
-            raise InputError(
-                f"There are several maps of {listed(cohort.subjects.names[code] for code in repeated)}, and each "
-                "would be another chance of a false alarm. Test one map for each person; --where can choose it."
-            )
-        return cohort
-
-    def _reasons_not_to_test(self, cohort: Cohort, values: np.ndarray, notes: list[str]) -> np.ndarray:
-        same_map, same_id = np.isin(cohort.signatures(values, self.salt), self.signatures).T
-        missing = 1 - np.isfinite(values[:, self.roi]).mean(axis=1)
-        objections = [
-            np.where(same_map, "this map was used in fitting", ""),
-            np.where(same_id, "this ID was used in fitting; if it is someone else, give them another", ""),
-            np.where((np.nan_to_num(values) == 0).all(axis=1), "this map is blank", ""),
-            [f"{share:.0%} of the region has no data" if share > MOST_MISSING else "" for share in missing],
-            *(covariate.objections(cohort.table) for covariate in self.covariates),
-        ]
-        reasons = np.array([next(filter(None, row), "") for row in zip(*objections, strict=True)], str)
-        excluded = listed((f"{name} ({why})" for name, why in zip(cohort.ids, reasons, strict=True) if why), 3)
-        if all(reasons):
-            raise InputError(f"Nobody can be tested against this model: {excluded}.")
-        if any(reasons):
-            notes.append(f"Not tested: {excluded}.")
-        if n_patched := int(np.sum((missing > 0) & (reasons == ""))):
-            notes.append(f"A few pixels have no value in {counted(n_patched, 'map')}; they count as typical.")
-        return reasons
-
-    def _paper_pvalues(self, residuals: Residuals, design: np.ndarray, runner: Runner, device: str) -> np.ndarray:
-        def work(row: int) -> tuple[float, ...]:
-            zmap, scales = residuals.zmaps[row], residuals.scales[row]
-            return self.paper_tests.pvalues(zmap, scales, design[row], self.fitted, self.roi, device)
-
-        return np.array(runner.map(work, range(len(design)), "Selective tests"))
+    @property
+    def false_positive_interval(self) -> tuple[float, float]:
+        """A 90% interval for this very model's rate. It is Beta(k, m + 1 - k), if k of m + 1 ranks are flagged."""
+        # A person with no region is never flagged, however few of the calibration people had one.
+        usable = self.n_calibration if self.roi_mean else np.count_nonzero(self.calibration_masses)
+        rank = min(flagging_rank(self.alpha, self.n_calibration), usable + 1)
+        low, high = special.betaincinv(rank, self.n_calibration + 1 - rank, [0.05, 0.95])
+        return float(low), float(high)
 
     @property
     def verdict(self) -> str:
+        low, high = self.false_positive_interval
         return (
             f"The model learnt from {self.n_training:,} healthy people and was calibrated on {self.n_calibration:,} "
-            f"others. It should flag about {self.alpha:.1%} of new healthy people who are like them."
-        ).replace(".0%", "%")
+            f"others. Such a model flags at most {100 * self.alpha:g}% of new healthy people who are like them, on "
+            f"average; this one's own rate is likely {low:.1%} to {high:.1%}."
+        )
 
     @property
     def methods(self) -> str:
-        given = f" given {listed(covariate.name for covariate in self.covariates)}" if self.covariates else ""
-        network = (
-            " A conditional variational autoencoder reconstructed each z-map, and its error was standardised."
-            if self.detector == "cvae"
-            else ""
+        rates = " Each map was turned into a log volume ratio per year." * (self.units in units.OVER_THE_INTERVAL)
+        regions = (
+            f"Regions were connected pixels whose residual passed {self.threshold:.3g} standard deviations in one "
+            f"direction{self._threshold_origin}, and a region's mass was its summed excess."
         )
+        score = "standardised mean over the region of interest" if self.roi_mean else "largest mass"
         return (
-            f"Maps were smoothed (sigma 2 mm) and turned into z-maps with the mean and standard deviation of "
-            f"{self.n_training:,} healthy people{given}.{network} Regions were connected pixels beyond "
-            f"{self.threshold:g} standard deviations in one direction, and a region's mass was its summed excess. "
-            f"Its conformal p-value is its rank among the largest masses of {self.n_calibration:,} other "
-            "healthy people."
+            f"{rates} {self._modelling} {regions} The verdict was a conformal p-value: the rank of a person's {score} "
+            f"among those of {self.n_calibration:,} other healthy people."
+        ).strip()
+
+    @property
+    def _modelling(self) -> str:
+        given = f" given {listed(each.name for each in self.coding.covariates)}" if self.coding.covariates else ""
+        if self.preset == "paper":
+            return (
+                f"Maps were standardised across {self.n_training:,} healthy people, and reconstructed by a conditional "
+                f"variational autoencoder with skip connections{given}."
+            )
+        network = " A conditional variational autoencoder reconstructed each z-map, and its error was standardised."
+        return (
+            f"Maps were smoothed (sigma {self.fitted.zmap.smoothing_mm:.2g} mm) and turned into z-maps with the mean "
+            f"and standard deviation of {self.n_training:,} healthy "
+            f"people{given}.{network * (self.detector == 'cvae')}"
         )
+
+    @property
+    def _threshold_origin(self) -> str:
+        if self.settings["threshold"] is not None:
+            return ""
+        if self.preset == "paper":
+            return " (the 95th percentile of the healthy test set's errors)"
+        return " (the best for lesions injected into the training maps)"
 
     def _facts(self) -> Mapping[str, str]:
-        # The chance that a healthy person beats all but k - 1 of m others is Beta(k, m + 1 - k) over models.
-        rank = int(self.alpha * (self.n_calibration + 1) + 1e-9)
-        low, high = special.betaincinv(rank, self.n_calibration + 1 - rank, [0.05, 0.95])
+        power = self.lesion_power.groupby("detector", sort=False)["power"].mean()
         return {
-            "Detector": DETECTORS[self.detector],
-            "Covariates": listed(f"{each.name} ({each.span})" for each in self.covariates) or "none",
+            "Detector": "the paper's autoencoder" if self.preset == "paper" else DETECTORS[self.detector],
+            "Maps": units.UNITS[self.units],
+            "Covariates": listed(f"{each.name} ({each.span})" for each in self.coding.covariates) or "none",
             "Searched": f"{int(self.roi.sum()):,} of {dimensions(self.fitted.support.pixels.shape)} pixels",
+            "Verdict by": "the mean over the region of interest" if self.roi_mean else "the largest signed region",
+            "Threshold": f"{self.threshold:.3g} sd{self._threshold_origin}",
+            "Injected lesions found": listed(
+                f"{share:.0%} by the {DETECTOR_NAMES[name]}" for name, share in power.items()
+            ),
             "Smallest possible p": pvalue_text(self.smallest_pvalue),
-            "False positives": f"{low:.1%} to {high:.1%} for this very model (90% interval, if no masses tie)",
+            "False positives": "{:.1%} to {:.1%} for this very model (90% interval)".format(
+                *self.false_positive_interval
+            ),
+            **self._training_facts(),
+            **(
+                {} if self.controls is None else {"Personal data": "the calibration people's z-maps, kept for thinning"}
+            ),
         }
 
+    def _training_facts(self) -> Mapping[str, str]:
+        if not self.fitted.weights:
+            return {}
+        steps, losses = self.fitted.weights["steps"], self.fitted.weights["losses"]
+        return {"Training": f"{steps[-1]:,} steps; the held-out loss was least after {steps[losses.argmin()]:,}"}
+
+    def _healthy_maps(self) -> dict[str, np.ndarray]:
+        """At the average covariates."""
+        zmap = self.fitted.zmap
+        average = np.eye(1, len(self.coding.owners))
+        rows = {"mean": zmap.mean(average)[0], "sd": zmap.scales(average)[0]}
+        return {name: units.displayed(row, self.units).astype(np.float32) for name, row in rows.items()}
+
     def _draw(self, figure: "Figure") -> None:
-        zmap, support = self.fitted.zmap, self.fitted.support
-        mean, sd = (support.spread(row, np.nan) for row in (zmap.mean_coefficients[0], zmap.sd))
-        draw_model(figure, mean, sd, self.calibration_masses, self.alpha)
+        support = self.fitted.support
+        mean, sd = (support.spread(row, np.nan) for row in self._healthy_maps().values())
+        draw_model(figure, mean, sd, support.spread(self.roi), units.suffix(self.units))
 
     def _sections(self) -> Mapping[str, Sequence[Block]]:
-        caption = "The healthy mean and sd at the average covariates, and the p-value that a region of each mass gets."
-        return {"What the model learnt": [Chart(self._draw, caption)]}
+        scores = self.roi_mean.healthy_scores if self.roi_mean else self.calibration_masses
+        name = "Deviation of the region's mean (sd)" if self.roi_mean else "Region mass (sd x pixels)"
+        calibration = partial(draw_calibration, scores=scores, name=name, alpha=self.alpha, power=self.lesion_power)
+        about = (
+            "Lesions are Gaussian bumps of either sign, put into the calibration people's z-maps once the threshold "
+            "was fixed. One counts as found if a significant region touches its core. Surviving is the share of it "
+            "that the network leaves in the residual."
+        )
+        power = self.lesion_power.assign(detector=self.lesion_power["detector"].map(DETECTOR_NAMES))
+        headings = {
+            "detector": "Detector",
+            "threshold": "Threshold (sd)",
+            "sigma_mm": "Sigma (mm)",
+            "peak_sd": "Peak (sd)",
+            "power": "Found",
+            "surviving": "Surviving",
+        }
+        return {
+            "What the model learnt": [
+                Chart(
+                    self._draw,
+                    "At the average covariates. A green line bounds the region of interest, if there is one.",
+                )
+            ],
+            "What it can find": [
+                Chart(calibration, "The p-value that each score gets, and the power of the regions test."),
+                Text(about),
+                Tabular(power[list(headings)].rename(columns=headings)),
+            ],
+            "Limits": [Text(RESEARCH_ONLY)],
+        }
+
+    def _tables(self) -> Mapping[str, Columns]:
+        return {"lesion_power": self.lesion_power}
 
     def _images(self) -> Mapping[str, Any]:
-        zmap, support = self.fitted.zmap, self.fitted.support
-        rows = {"mean": zmap.mean_coefficients[0].astype(np.float32), "sd": zmap.sd}
-        return {name: support.image(row[None], self.input_grid.affine).slicer[..., 0] for name, row in rows.items()}
+        rows = {**self._healthy_maps(), "roi": self.roi.astype(np.uint8)}
+        support, affine = self.fitted.support, self.input_grid.affine
+        return {name: support.image(row[None], affine).slicer[..., 0] for name, row in rows.items()}

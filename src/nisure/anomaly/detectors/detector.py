@@ -1,17 +1,22 @@
 """From maps to residuals: the z-map, less the network's reconstruction of it if there is a network."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from nisure.anomaly.detectors.zmap import ZMap, floored_sd
 from nisure.anomaly.selective.inference import Envelope
 from nisure.inputs.support import Support
-from nisure.runtime.chunks import Runner
+from nisure.runtime.chunks import Runner, chunks
 from nisure.runtime.device import choose_device
 from nisure.runtime.errors import require_extra
 
 DETECTORS = {"cvae": "a conditional variational autoencoder on z-maps", "zmap": "z-maps"}
+PEOPLE_IN_A_CHUNK = 16
+# From z-maps and their rows of the design to the part of each z-map that the network reconstructs.
+Explainer = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -32,30 +37,40 @@ class Detector:
     residual_sd: np.ndarray
 
     @classmethod
-    def fit(
-        cls, name: str, maps: np.ndarray, design: np.ndarray, support: Support, runner: Runner, device: str
-    ) -> "Detector":
-        plain = cls(support, ZMap.fit(maps, design, support), {}, np.ones(maps.shape[1], np.float32))
-        if name == "zmap":
-            return plain
-        from nisure.anomaly.detectors import cvae
+    def plain(cls, support: Support, zmap: ZMap) -> "Detector":
+        return cls(support, zmap, {}, np.ones(len(zmap.sd), np.float32))
 
-        zmaps = plain.residuals(maps, design, runner, device).zmaps
-        weights = cvae.train(zmaps, design[:, 1:], support, runner, choose_device(device))
-        explained = cvae.reconstruct(weights, zmaps, design[:, 1:], support, runner, choose_device(device))
-        # The network explains some pixels better than others; without this the rest would swamp them.
-        return replace(plain, weights=weights, residual_sd=floored_sd(zmaps - explained, len(zmaps)))
+    def rescaled(self, zmaps: np.ndarray, design: np.ndarray, runner: Runner, device: str) -> "Detector":
+        """With the sd of its error on `zmaps`. The pixels that a network explains least would swamp the others."""
+        return replace(self, residual_sd=floored_sd(zmaps - self.explain(zmaps, design, runner, device), len(zmaps)))
 
-    def residuals(self, maps: np.ndarray, design: np.ndarray, runner: Runner, device: str) -> Residuals:
-        scales = self.zmap.scales(design)
-        zmaps = self.zmap.deviations(maps, design, self.support) / scales
+    def explainer(self, device: str) -> Explainer:
         if not self.weights:
-            return Residuals(zmaps, scales, np.broadcast_to(np.float32(0), zmaps.shape), zmaps)
+            return lambda zmaps, design: np.broadcast_to(np.float32(0), zmaps.shape)
         require_extra("torch", "This model's CVAE")
         from nisure.anomaly.detectors import cvae
 
-        explained = cvae.reconstruct(self.weights, zmaps, design[:, 1:], self.support, runner, choose_device(device))
-        return Residuals(zmaps, scales, explained, (zmaps - explained) / self.residual_sd)
+        network = cvae.placed(cvae.restore(self.weights, self.support), choose_device(device))
+        return lambda zmaps, design: cvae.reconstruct(network, zmaps, design[:, 1:], self.support)
+
+    def explain(self, zmaps: np.ndarray, design: np.ndarray, runner: Runner, device: str) -> np.ndarray:
+        explainer = self.explainer(device)
+        if not self.weights:
+            return explainer(zmaps, design)
+        parts = chunks(len(zmaps), PEOPLE_IN_A_CHUNK)
+        return np.concatenate(runner.map(lambda part: explainer(zmaps[part], design[part]), parts, "Reconstructing"))
+
+    def residuals(self, maps: np.ndarray, design: np.ndarray, runner: Runner, device: str) -> Residuals:
+        return self.residuals_by(partial(self.explain, runner=runner, device=device), maps, design)
+
+    def residuals_by(self, explainer: Explainer, maps: np.ndarray, design: np.ndarray) -> Residuals:
+        scales = self.zmap.scales(design)
+        zmaps = self.zmap.deviations(maps, design, self.support) / scales
+        explained = explainer(zmaps, design)
+        return Residuals(zmaps, scales, explained, self.standardised(zmaps, explained))
+
+    def standardised(self, zmaps: np.ndarray, explained: np.ndarray) -> np.ndarray:
+        return (zmaps - explained) / self.residual_sd if self.weights else zmaps
 
     def envelope(self, zmap: np.ndarray, design_row: np.ndarray, device: str) -> Envelope:
         """Lines around the reconstruction of z-maps, for one person's covariates."""

@@ -4,46 +4,87 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nisure.anomaly.detectors import regression
+from nisure.anomaly.detectors.regression import Terms
 from nisure.inputs.support import Support
 
-SMOOTHING_MM = 2.0  # sigma
 SD_FLOOR = 0.3  # of the median sd, so that a nearly constant pixel cannot give a huge z
-SLOPE_SMOOTHING_PIXELS = 2.0
-SD_RATIO_RANGE = (0.6, 2.0)
+SLOPE_SMOOTHING_MM = 4.0
+LOCAL_RATIO_RANGE = (0.5, 2.0)
+SAMPLED_PIXELS = 1000  # enough to choose penalties by
+
+
+@dataclass(frozen=True, eq=False)
+class Healthy:
+    """The maps to learn from, as rows over the support."""
+
+    maps: np.ndarray
+    design: np.ndarray
+    owners: np.ndarray  # see `Coding.owners`
+    support: Support
+    roi: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
 class ZMap:
-    """Coefficients are (column of the design, pixel). The design's first column is ones."""
+    """A person's sd is the pixel's own, times how noisy such people's maps are, times how that differs at this pixel."""
 
-    mean_coefficients: np.ndarray
+    smoothing_mm: float  # sigma
+    terms: Terms
+    mean_coefficients: np.ndarray  # (term, pixel)
+    inverse_scatter: np.ndarray
     sd: np.ndarray
-    sd_slopes: np.ndarray  # relative to sd
-    inverse_scatter: np.ndarray  # of the training design
+    log_overall: np.ndarray  # (term,)
+    log_local: np.ndarray  # (number, pixel)
 
     @classmethod
-    def fit(cls, maps: np.ndarray, design: np.ndarray, support: Support) -> "ZMap":
-        solve = np.linalg.pinv(design, rtol=1e-8)
-        coefficients = solve @ maps
-        residuals = _smoothed(maps - design @ coefficients, support)
-        sd = floored_sd(residuals, len(maps) - np.linalg.matrix_rank(design))
-        # Regress |z| on the covariates too. Smoothing pools its noisy slopes over neighbours.
-        size = support.smooth(solve @ np.abs(residuals / sd), SLOPE_SMOOTHING_PIXELS)
-        average = design.mean(axis=0) @ size
-        return cls(coefficients, sd, (size / np.maximum(average, 1e-12)).astype(np.float32), solve @ solve.T)
+    def fit(cls, healthy: Healthy, smoothing_mm: float) -> tuple["ZMap", np.ndarray]:
+        """The model, and each training map's z-map as if it had been left out."""
+        terms = Terms.of(healthy.design, healthy.owners)
+        columns, support = terms.columns(healthy.design), healthy.support
+        log_overall, penalties = _fit_overall(columns, healthy.maps, terms.groups, healthy.roi)
+        weights = np.exp(-columns @ log_overall)[:, None]
+        inverse = regression.inverse_scatter(columns * weights, penalties)
+        coefficients = inverse @ (columns * weights**2).T @ healthy.maps
+        spare = np.maximum(1 - regression.leverages(columns * weights, inverse), 1e-3)
+        residuals = smoothed(healthy.maps - columns @ coefficients, support, smoothing_mm)
+        residuals *= weights / np.sqrt(spare)[:, None]
+        numbers = terms.numbers(healthy.design)
+        log_local = _fit_local(residuals, numbers, support)
+        residuals /= _local_ratio(numbers, log_local)
+        sd = floored_sd(residuals, len(residuals))
+        return cls(smoothing_mm, terms, coefficients, inverse, sd, log_overall, log_local), _left_out(residuals / sd)
+
+    @classmethod
+    def of_cohort(cls, healthy: Healthy) -> tuple["ZMap", np.ndarray]:
+        """Plain standardisation: less the cohort's mean map, over one sd, whatever the covariates."""
+        terms, mean = Terms.of(healthy.design, healthy.owners), healthy.maps.mean(axis=0, dtype=float)
+        deviations, zeros = (healthy.maps - mean).astype(np.float32), np.zeros(len(terms.groups))
+        sd = np.full(len(mean), deviations.std(), np.float32)
+        no_slopes = np.zeros((terms.limits.shape[1] - 1, len(mean)), np.float32)
+        coefficients = np.outer(np.eye(len(zeros))[0], mean)
+        return cls(0.0, terms, coefficients, np.outer(zeros, zeros), sd, zeros, no_slopes), deviations / sd
+
+    def mean(self, design: np.ndarray) -> np.ndarray:
+        return self.terms.columns(design) @ self.mean_coefficients
 
     def deviations(self, maps: np.ndarray, design: np.ndarray, support: Support) -> np.ndarray:
         """Each smoothed map less its healthy mean. A missing pixel counts as typical."""
-        return _smoothed(np.nan_to_num(maps - design @ self.mean_coefficients, nan=0, posinf=0, neginf=0), support)
+        deviations = maps - self.mean(design)
+        return smoothed(np.where(np.isfinite(deviations), deviations, 0), support, self.smoothing_mm)
 
     def expected(self, design: np.ndarray, support: Support) -> np.ndarray:
-        return _smoothed(design @ self.mean_coefficients, support)
+        return smoothed(self.mean(design), support, self.smoothing_mm)
 
     def scales(self, design: np.ndarray) -> np.ndarray:
         """The sd of a new healthy person's deviations, which includes the error of the fitted mean."""
-        leverage = np.einsum("ij,jk,ik->i", design, self.inverse_scatter, design)
-        ratio = np.clip(design.astype(np.float32) @ self.sd_slopes, *SD_RATIO_RANGE)
-        return ratio * self.sd * np.sqrt(1 + leverage, dtype=np.float32)[:, None]
+        columns = self.terms.columns(design)
+        variance = np.exp(2 * columns @ self.log_overall) + regression.leverages(columns, self.inverse_scatter)
+        return (
+            np.sqrt(variance, dtype=np.float32)[:, None]
+            * self.sd
+            * _local_ratio(self.terms.numbers(design), self.log_local)
+        )
 
 
 def floored_sd(residuals: np.ndarray, dof: int) -> np.ndarray:
@@ -51,5 +92,46 @@ def floored_sd(residuals: np.ndarray, dof: int) -> np.ndarray:
     return np.sqrt(variance + SD_FLOOR**2 * np.median(variance[variance > 0])).astype(np.float32)
 
 
-def _smoothed(rows: np.ndarray, support: Support) -> np.ndarray:
-    return support.smooth(rows, SMOOTHING_MM / support.grid.voxel_mm[support.grid.axes])
+def smoothed(rows: np.ndarray, support: Support, sigma_mm: float) -> np.ndarray:
+    return support.smooth(rows, sigma_mm / support.grid.voxel_mm[support.grid.axes])
+
+
+def _fit_overall(
+    columns: np.ndarray, maps: np.ndarray, groups: np.ndarray, roi: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How noisy whole maps are, and the mean's penalties once noisy maps count for less."""
+    sample = maps[:, np.flatnonzero(roi)[:: roi.sum() // SAMPLED_PIXELS + 1]].astype(float)
+    sample -= sample.mean(axis=0)
+    penalties = regression.choose_penalties(columns, sample, groups, regression.MEAN_PENALTIES)
+    inverse = regression.inverse_scatter(columns, penalties)
+    residuals = sample - columns @ (inverse @ (columns.T @ sample))
+    residuals /= np.sqrt(np.maximum(1 - regression.leverages(columns, inverse), 1e-3))[:, None]
+    sizes = np.abs(residuals / floored_sd(residuals, len(residuals))).mean(axis=1)
+    log_overall = regression.fit_log_scale(columns, sizes, groups)
+    log_overall[0] -= np.mean(columns @ log_overall)
+    weights = np.exp(-columns @ log_overall)[:, None]
+    return log_overall, regression.choose_penalties(
+        columns * weights, sample * weights, groups, regression.MEAN_PENALTIES
+    )
+
+
+def _fit_local(residuals: np.ndarray, numbers: np.ndarray, support: Support) -> np.ndarray:
+    """Slopes of |z| on each number, pooled over neighbours, and shrunk where two halves of the people disagree."""
+    sizes = np.abs(residuals) / floored_sd(residuals, len(residuals))
+    typical = sizes.mean(axis=0)
+    sizes -= typical
+    solve = np.linalg.pinv(numbers, rtol=1e-6)[1:].astype(np.float32)
+    halves = np.resize(np.array([1, -1], np.float32), len(sizes))
+    pooled = smoothed(np.vstack([typical, solve @ sizes, (solve * halves) @ sizes]), support, SLOPE_SMOOTHING_MM)
+    slopes, noise = np.split(pooled[1:] / np.maximum(pooled[0], 1e-6), 2)
+    noise_variance = np.mean(noise**2, axis=1, keepdims=True)
+    return slopes * np.maximum(1 - noise_variance / np.maximum(slopes**2, 1e-12), 0)
+
+
+def _local_ratio(numbers: np.ndarray, log_local: np.ndarray) -> np.ndarray:
+    return np.clip(np.exp(numbers[:, 1:].astype(np.float32) @ log_local), *LOCAL_RATIO_RANGE)
+
+
+def _left_out(zmaps: np.ndarray) -> np.ndarray:
+    """Take each value's own share out of the variance that it was divided by."""
+    return zmaps * np.sqrt((len(zmaps) - 1) / np.maximum(len(zmaps) - zmaps**2, 1))

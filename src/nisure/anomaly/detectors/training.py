@@ -1,0 +1,128 @@
+"""Training the CVAE, with early stopping and checkpoints."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from nisure.anomaly.detectors.cvae import CVAE, LATENT_SIZE, as_tensor, placed
+from nisure.anomaly.presets import DEFAULT, Recipe
+from nisure.inputs.support import Support
+from nisure.runtime.checkpoints import Checkpoint, Folder
+from nisure.runtime.chunks import Runner, chunks, library_threads
+from nisure.runtime.errors import InputError
+from nisure.runtime.networks import from_arrays, to_arrays
+from nisure.runtime.progress import tracked
+
+BATCH_SIZES = {2: 16, 3: 8}  # these two are by the number of axes
+MOST_STEPS = {2: 1000, 3: 400}
+FEWEST_STEPS_IN_A_ROUND = 20
+LEAST_GAIN = 1e-3  # of the held-out loss, for a round to renew the patience
+BEST = "best/"
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Half the squared error in the support, plus a weight times the KL divergence, summed over maps."""
+
+    network: CVAE
+    zmaps: np.ndarray
+    conditions: np.ndarray
+    support: Support
+    kl_weight: float
+    device: str
+
+    def __call__(self, rows: np.ndarray, noise: np.ndarray) -> torch.Tensor:
+        images = as_tensor(self.support.spread(self.zmaps[rows])[:, None], self.device)
+        given = as_tensor(self.conditions[rows], self.device)
+        hidden, carried = self.network.encode(images, given)
+        mean, log_variance = self.network.mean(hidden), self.network.log_variance(hidden).clamp(max=10)
+        latent = mean + (log_variance / 2).exp() * as_tensor(noise, self.device)
+        error = (self.network.decode(latent, given, carried) - images) * as_tensor(self.support.pixels, self.device)
+        divergence = (mean.square() + log_variance.exp() - 1 - log_variance).sum()
+        return (error.square().sum() + self.kl_weight * divergence) / 2
+
+    @property
+    def batch_size(self) -> int:
+        return BATCH_SIZES[self.support.pixels.ndim]
+
+    @torch.no_grad()
+    def held_out(self, rows: np.ndarray) -> float:
+        """The mean loss at the posterior mean."""
+        batches = [rows[part] for part in chunks(len(rows), self.batch_size)]
+        return sum(float(self(batch, np.zeros((len(batch), LATENT_SIZE)))) for batch in batches) / len(rows)
+
+    def descend(
+        self, optimiser: torch.optim.Optimizer, rows: np.ndarray, n_steps: int, rng: np.random.Generator
+    ) -> None:
+        n_epochs = math.ceil(n_steps * self.batch_size / len(rows))
+        order = np.concatenate([rng.permutation(rows) for _ in range(n_epochs)])
+        for batch in order[: n_steps * self.batch_size].reshape(n_steps, -1):
+            optimiser.zero_grad()
+            (self(batch, rng.standard_normal((len(batch), LATENT_SIZE))) / len(batch)).backward()
+            optimiser.step()
+
+
+def train(
+    zmaps: np.ndarray,
+    conditions: np.ndarray,
+    support: Support,
+    runner: Runner,
+    device: str,
+    *,
+    recipe: Recipe = DEFAULT.network,
+    watched: np.ndarray | None = None,
+    checkpoint: Folder = None,
+) -> dict[str, np.ndarray]:
+    """The weights that did best on the `watched` rows, which are never trained on, and their ``losses`` by round.
+
+    Each round has a random stream of its own, so a resumed run ends where an unbroken one does.
+    """
+    watched = np.arange(len(zmaps)) % 6 == 0 if watched is None else watched
+    network = _new_network(support.pixels.shape, conditions.shape[1], recipe, runner, device)
+    objective = Objective(network, zmaps, conditions, support, recipe.kl_weight, device)
+    optimiser = torch.optim.Adam(network.parameters(), recipe.learning_rate, fused=True)
+    parts: dict[str, torch.nn.Module | torch.optim.Optimizer] = {"network": network, "optimiser": optimiser}
+    n_steps, n_rounds = schedule(recipe, int(np.sum(~watched)), support.pixels.ndim)
+
+    kept = Checkpoint(checkpoint, zmaps, conditions, support.pixels, watched, recipe, runner.seed)
+    if saved := kept.load():
+        from_arrays(parts, saved)
+    best = {name.removeprefix(BEST): values for name, values in saved.items() if name.startswith(BEST)}
+    losses: list[float] = saved["losses"].tolist() if saved else []
+    with library_threads(runner.n_workers), torch.enable_grad():
+        for index in tracked(
+            range(len(losses), n_rounds), n_rounds - len(losses), "Training the CVAE", runner.progress
+        ):
+            if _has_stalled(losses, recipe.patience):
+                break
+            objective.descend(optimiser, np.flatnonzero(~watched), n_steps, runner.rng("training", index))
+            losses.append(objective.held_out(np.flatnonzero(watched)))
+            if not math.isfinite(losses[-1]):
+                raise InputError(
+                    "The CVAE's loss is not finite. Check the maps for wild values, or use the zmap detector."
+                )
+            if losses[-1] == min(losses):
+                best = to_arrays({"network": network})
+            if kept.is_due:
+                kept.save({**to_arrays(parts), **{BEST + name: each for name, each in best.items()}, "losses": losses})
+    return {**best, "losses": np.array(losses), "steps": n_steps * np.arange(1, len(losses) + 1)}
+
+
+def schedule(recipe: Recipe, n_maps: int, n_axes: int) -> tuple[int, int]:
+    """The steps between two checks of the held-out loss, an epoch if that is not too short, and the most rounds."""
+    epoch = math.ceil(n_maps / BATCH_SIZES[n_axes])
+    total = min(recipe.most_epochs * epoch, recipe.most_steps or MOST_STEPS[n_axes])
+    n_steps = min(max(epoch, FEWEST_STEPS_IN_A_ROUND), total)
+    return n_steps, total // n_steps
+
+
+def _has_stalled(losses: list[float], patience: int) -> bool:
+    return len(losses) > patience and min(losses[-patience:]) > (1 - LEAST_GAIN) * min(losses[:-patience])
+
+
+def _new_network(shape: tuple[int, ...], n_conditions: int, recipe: Recipe, runner: Runner, device: str) -> CVAE:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(runner.rng("weights").integers(2**63)))
+        return placed(CVAE(shape, n_conditions, recipe.channels, recipe.skips), device)
