@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 LIMITS = {"steps": (1, 10**7), "batch_size": (2, 10**4), "width": (1, 1024)}
 FEWEST_BEHIND_A_MEAN = 3
+WITHOUT_TORCH = "The Gaussian generator works without it."
 
 
 class GAN(Generator):
@@ -55,6 +56,15 @@ class GAN(Generator):
         other._adopt(replace(self.record, options=other.options, settings={**self.record.settings, **other.options}))
         return other
 
+    @property
+    def _is_large(self) -> bool:
+        """A small network trains on one thread, so that the number of cores does not change what it learns."""
+        return False
+
+    def _fits_side_by_side(self) -> bool:
+        require_extra("torch", "A GAN", WITHOUT_TORCH)
+        return not self._is_large and choose_device(self.device) == "cpu"
+
     def _described(self, network: str) -> str:
         recipe = self.recipe
         return (
@@ -75,7 +85,7 @@ class GAN(Generator):
     def _learn(
         self, training: TaggedMaps, runner: Runner, checkpoint: Folder, notes: list[str]
     ) -> dict[str, np.ndarray]:
-        require_extra("torch", "A GAN", "The Gaussian generator works without it.")
+        require_extra("torch", "A GAN", WITHOUT_TORCH)
         from nisure.power.generators.networks.training import train
 
         device, coding = choose_device(self.device), self._learn_coding(training, notes)
@@ -84,7 +94,7 @@ class GAN(Generator):
             coding.encode(training.values),
             _conditions(training.design, training.tags),
             self.recipe,
-            runner,
+            runner if self._is_large else replace(runner, n_jobs=1),
             checkpoint=checkpoint,
             device=device,
         )

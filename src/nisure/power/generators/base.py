@@ -4,7 +4,7 @@ import copy
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -100,7 +100,7 @@ class Generator(ABC):
         checkpoint : path, optional
             A folder in which a network saves its state, so that the same call with the same seed resumes.
         rng, n_jobs, progress
-            A seed in place of the generator's own, a network's threads, and whether to show progress.
+            A seed in place of the generator's own, a large network's threads, and whether to show progress.
         """
         runner = Runner.of(self.seed if rng is None else rng, n_jobs, progress)
         notes: list[str] = []
@@ -118,6 +118,20 @@ class Generator(ABC):
         other = copy.copy(self)
         other._adopt(self._fitted(training, runner, checkpoint, []))
         return other
+
+    def refits(self: Kind, trainings: Sequence[TaggedMaps], runner: Runner, checkpoint: Folder = None) -> list[Kind]:
+        """`refitted` for each set of maps, with a seed each; side by side, where that is quicker."""
+        seeds = runner.rng("refits").integers(2**53, size=len(trainings)).tolist()
+        if runner.n_workers == 1 or not self._fits_side_by_side():
+            pairs = zip(trainings, seeds, strict=True)
+            return [self.refitted(each, replace(runner, seed=seed), checkpoint) for each, seed in pairs]
+        blank = copy.copy(self)
+        blank._adopt(None)
+        tasks = zip(trainings, map(Runner, seeds), strict=True)
+        with runner.stream(
+            lambda task: blank.refitted(*task, checkpoint), tasks, len(seeds), "Training", holds_gil=True
+        ) as fits:
+            return list(fits)
 
     def sample(self, n: int, tags: Any = (), *, rng: RandomState = None) -> Any:
         """`n` new maps with these tags: a 4-D image on the input's grid, or an array for arrays.
@@ -189,6 +203,9 @@ class Generator(ABC):
             seed=runner.seed,
             settings={"model": self.name, **self.options},
         )
+
+    def _fits_side_by_side(self) -> bool:
+        return False
 
     @abstractmethod
     def _check_sharing(self, training: TaggedMaps) -> None:

@@ -29,7 +29,10 @@ DEFAULT = Recipe(
     critic_steps=2,
     betas=(0.5, 0.9),
 )
-PAPER = replace(DEFAULT, steps=3000, batch_size=300, recentre=False, critic_steps=1)
+# The paper gives no rates. With one critic step and no shortcut, the critic has to be much the quicker.
+PAPER = replace(
+    DEFAULT, steps=3000, batch_size=300, learning_rate=2e-4, critic_speed=15.0, critic_steps=1, recentre=False
+)
 
 
 class MLPGAN(GAN):

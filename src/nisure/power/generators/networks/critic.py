@@ -1,6 +1,10 @@
-"""The critic, and the gradient of its loss (Zhuang et al., equation 1)."""
+"""The critic, and two ways to the gradient of its loss (Zhuang et al., equation 1):
 
-from collections.abc import Sequence
+mean D(fake) - mean D(real) + lambda mean (|grad D(mixed)| - 1)^2, with mixed somewhere between real and fake.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -8,11 +12,28 @@ from torch.nn import functional
 
 
 class Layer(nn.Module):
-    """A linear map, which `forward` applies, and a bias that depends on the conditions."""
+    """A linear map, which `forward` applies, and a bias: `scale` times a row of `biases` for each condition."""
 
-    norm: nn.Module | None = None
+    weight: Tensor
+    biases: Tensor
+    scale = 1.0
 
-    def bias(self, conditions: Tensor) -> Tensor:
+    def __init__(self, norm: nn.Module | None = None) -> None:
+        super().__init__()
+        self.norm = norm
+
+    def affine(self, inputs: Tensor, conditions: Tensor) -> Tensor:
+        """The linear map, the bias, and batch normalisation if it has that."""
+        outputs = self(inputs)
+        outputs += shaped_like(outputs, self.scale * conditions @ self.biases)
+        return outputs if self.norm is None else self.norm(outputs)
+
+    def input_gradient(self, inputs: Tensor, deltas: Tensor) -> Tensor:
+        """The gradient of sum(deltas * forward(inputs)) for the inputs."""
+        raise NotImplementedError
+
+    def weight_gradient(self, inputs: Tensor, deltas: Tensor) -> Tensor:
+        """The same for the weight."""
         raise NotImplementedError
 
 
@@ -21,49 +42,84 @@ class Critic(nn.Module):
 
     def __init__(self, layers: Sequence[Layer], n_features: int, n_conditions: int, slope: float = 0.2) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(layers)
+        self.layers = cast(Sequence[Layer], nn.ModuleList(layers))
         self.slope = slope
+        self.is_piecewise_linear = all(layer.norm is None for layer in layers)
         self.read_out = nn.Parameter(torch.randn(n_conditions, n_features) * (3 * n_conditions * n_features) ** -0.5)
 
     def forward(self, codes: Tensor, conditions: Tensor) -> Tensor:
-        return self._score(self._activations(codes, conditions)[-1], conditions)
+        return (flat(self._activations(codes, conditions)[-1]) * (conditions @ self.read_out)).sum(dim=1)
 
-    def losses(self, real: Tensor, fake: Tensor, shares: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
-        """The Wasserstein estimate, and mean (|grad D| - 1)^2 at `shares` of the way from fake to real."""
-        mixed = torch.lerp(fake, real, shares.view(-1, *[1] * (real.ndim - 1))).requires_grad_()
-        if any(layer.norm is not None for layer in self.layers):  # each batch has its own statistics
-            (gradients,) = torch.autograd.grad(self(mixed, conditions).sum(), mixed, create_graph=True)
-            return (self(real, conditions) - self(fake, conditions)).mean(), _penalty(gradients)
-        scores = self(torch.cat([real, fake]), conditions.repeat(2, 1))
-        return (scores[: len(real)] - scores[len(real) :]).mean(), self._linear_penalty(mixed, conditions)
+    @torch.no_grad()
+    def set_gradients(
+        self, real: Tensor, fake: Tensor, mixed: Tensor, conditions: Tensor, weight: float
+    ) -> tuple[Tensor, Tensor]:
+        """As `backpropagate`, for a piecewise-linear critic, in one pass each way and no second derivative.
 
-    def _linear_penalty(self, mixed: Tensor, conditions: Tensor) -> Tensor:
-        """The penalty without a second derivative.
-
-        Near `mixed` the critic is linear, D(x) = g'x + c. So the penalty P(g) changes with the weights as v'g
-        does, for v = dP/dg held fixed, and v'g is a forward pass of v with the ReLUs' states fixed and no biases.
+        Near a mixed map D(x) = g'x + c, so the penalty P(g) changes with the weights as v'g does, for v = dP/dg
+        held fixed. v'g is a forward pass of v with no biases and the ReLUs' states fixed. Its backward pass is
+        the one that gave g, so v's activations simply take the place of the mixed map's.
         """
-        activations = self._activations(mixed, conditions)
-        (gradients,) = torch.autograd.grad(self._score(activations[-1], conditions).sum(), mixed)
-        penalty = _penalty(gradients.requires_grad_())
-        (tangent,) = torch.autograd.grad(penalty, gradients)
-        for layer, states in zip(self.layers, activations, strict=True):
-            tangent = torch.ops.aten.leaky_relu_backward(layer(tangent), states.detach(), self.slope, False)
-        change = self._score(tangent, conditions).sum()
-        return penalty.detach() + (change - change.detach())
+        size, conditions = len(real), conditions.repeat(3, 1)
+        signs = real.new_ones(3 * size, 1)
+        signs[:size], signs[size : 2 * size] = -1 / size, 1 / size
+        activations = self._activations(torch.cat([real, fake, mixed]), conditions)
+        read_out = signs * (conditions @ self.read_out)
+        distance = -(flat(activations[-1]) * read_out)[: 2 * size].sum()
+        deltas = self._deltas(activations, read_out)
+        penalty = self._insert_tangents([each[-size:] for each in activations], deltas[0][-size:], weight)
+        for layer, inputs, delta in zip(self.layers, activations, deltas, strict=False):
+            layer.weight.grad = layer.weight_gradient(inputs, delta)
+            layer.biases.grad = layer.scale * conditions[: 2 * size].T @ flat(delta)[: 2 * size]
+        self.read_out.grad = (signs * conditions).T @ flat(activations[-1])
+        return distance, penalty
 
     def _activations(self, codes: Tensor, conditions: Tensor) -> list[Tensor]:
-        activations = []
+        """The codes, then each layer's output."""
+        activations = [codes]
         for layer in self.layers:
-            codes = layer(codes).add_(layer.bias(conditions))
-            codes = functional.leaky_relu_(codes if layer.norm is None else layer.norm(codes), self.slope)
-            activations.append(codes)
+            activations.append(functional.leaky_relu_(layer.affine(activations[-1], conditions), self.slope))
         return activations
 
-    def _score(self, features: Tensor, conditions: Tensor) -> Tensor:
-        return (features.movedim(1, -1).flatten(1) * (conditions @ self.read_out)).sum(dim=1)
+    def _deltas(self, activations: list[Tensor], read_out: Tensor) -> list[Tensor]:
+        """The score's gradient at each layer's output, before its ReLU."""
+        deltas = [self._gated(shaped_like(activations[-1], read_out), activations[-1])]
+        for at in range(len(self.layers) - 1, 0, -1):
+            deltas.insert(0, self._gated(self.layers[at].input_gradient(activations[at], deltas[0]), activations[at]))
+        return deltas
+
+    def _insert_tangents(self, activations: list[Tensor], deltas: Tensor, weight: float) -> Tensor:
+        """Overwrite the mixed maps' activations with v's, and return the penalty."""
+        gradients = self.layers[0].input_gradient(activations[0], deltas)
+        lengths = flat(gradients).norm(dim=1, keepdim=True)
+        factors = 2 * weight / len(lengths) * (lengths - 1) / lengths.clamp(min=1e-12)
+        activations[0].copy_(shaped_like(gradients, factors * flat(gradients)))
+        for layer, inputs, outputs in zip(self.layers, activations, activations[1:], strict=False):
+            outputs.copy_(self._gated(layer(inputs), outputs))
+        return (lengths - 1).square().mean()
+
+    def _gated(self, values: Tensor, activations: Tensor) -> Tensor:
+        return torch.ops.aten.leaky_relu_backward(values, activations, self.slope, False)
 
 
-def _penalty(gradients: Tensor) -> Tensor:
-    lengths = torch.linalg.vector_norm(gradients, dim=tuple(range(1, gradients.ndim)))
-    return (lengths - 1).square().mean()
+def backpropagate(
+    score: Callable[[Tensor], Tensor], real: Tensor, fake: Tensor, mixed: Tensor, weight: float
+) -> tuple[Tensor, Tensor]:
+    """Add the loss's gradient to any critic's weights, and return the Wasserstein estimate and the penalty."""
+    distance = (score(real) - score(fake)).mean()
+    (-distance).backward()  # first, so that its graph is freed before the larger one is built
+    mixed = mixed.detach().requires_grad_()
+    (gradients,) = torch.autograd.grad(score(mixed).sum(), mixed, create_graph=True)
+    penalty = (flat(gradients).norm(dim=1) - 1).square().mean()
+    (weight * penalty).backward()
+    return distance.detach(), penalty.detach()
+
+
+def flat(values: Tensor) -> Tensor:
+    """A row for each sample, with channels last, as they lie in memory."""
+    return values if values.ndim == 2 else values.movedim(1, -1).flatten(1)
+
+
+def shaped_like(values: Tensor, rows: Tensor) -> Tensor:
+    """The inverse of `flat`."""
+    return rows if values.ndim == 2 else rows.view(len(rows), *values.shape[2:], -1).movedim(-1, 1)

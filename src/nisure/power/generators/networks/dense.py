@@ -33,8 +33,11 @@ class DenseLayer(Layer):
     def forward(self, inputs: Tensor) -> Tensor:
         return inputs @ self.weight
 
-    def bias(self, conditions: Tensor) -> Tensor:
-        return conditions @ self.biases
+    def input_gradient(self, inputs: Tensor, deltas: Tensor) -> Tensor:
+        return deltas @ self.weight.T
+
+    def weight_gradient(self, inputs: Tensor, deltas: Tensor) -> Tensor:
+        return inputs.T @ deltas
 
 
 def dense_critic(size: int, n_conditions: int, width: int) -> Critic:

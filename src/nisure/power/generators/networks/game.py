@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nisure.power.generators.networks.critic import Critic
+from nisure.power.generators.networks.critic import Critic, backpropagate
 from nisure.power.generators.networks.maker import Maker
 from nisure.power.generators.recipe import Recipe
 from nisure.runtime.networks import Part
 
 AVERAGING_STEPS = 200
+NARROWEST_IN_HALF_PRECISION = 32
 
 
 class Game:
@@ -21,8 +22,9 @@ class Game:
         self.average = copy.deepcopy(maker) if recipe.settles else maker
         self.maker_optimiser, self.critic_optimiser = _optimiser(maker, recipe), _optimiser(critic, recipe)
         self.maker_weights, self.average_weights = list(maker.parameters()), list(self.average.parameters())
-        # Only convolutions gain from half precision. bfloat16 has float32's range, so needs no loss scaling.
-        self.is_mixed = codes.is_cuda and codes.ndim > 2 and torch.cuda.is_bf16_supported(including_emulation=False)
+        # Only wide convolutions gain from half precision. bfloat16 has float32's range, so needs no loss scaling.
+        is_wide = codes.ndim > 2 and recipe.width >= NARROWEST_IN_HALF_PRECISION
+        self.is_mixed = is_wide and codes.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
 
     @property
     def parts(self) -> dict[str, Part]:
@@ -36,20 +38,12 @@ class Game:
         self._set_rates(index)
         for remaining in reversed(range(self.recipe.critic_steps)):
             real, conditions, noise, shares = self.batch(rng)
-            with torch.set_grad_enabled(not remaining), self._precision():
-                fake = self.maker(noise, conditions).to(real.dtype)
-            with self._precision():
-                distance, penalty = self.critic.losses(real, fake.detach(), shares, conditions)
-            _descend(self.critic_optimiser, self.recipe.penalty * penalty - distance)
-        with self._precision():
-            loss = -self.critic(fake, conditions).mean()
-        _descend(self.maker_optimiser, loss)
-        if self.recipe.settles:
-            with torch.no_grad():
-                torch._foreach_lerp_(
-                    self.average_weights, self.maker_weights, max(1 / AVERAGING_STEPS, 9 / (9 + index))
-                )
-        return torch.stack([distance, penalty, loss]).detach()
+            with torch.set_grad_enabled(not remaining):
+                fake = self._run(self.maker, noise, conditions)
+            distance, penalty = self._update_critic(real, fake.detach(), shares, conditions)
+        loss = -self._run(self.critic, fake, conditions).mean()
+        self._update_maker(loss, index)
+        return torch.stack([distance, penalty, loss.detach()])
 
     def batch(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Real codes with their conditions, noise, and where between real and fake the penalty is taken."""
@@ -67,19 +61,33 @@ class Game:
         self.maker_optimiser.param_groups[0]["lr"] = rate
         self.critic_optimiser.param_groups[0]["lr"] = rate * self.recipe.critic_speed
 
-    def _precision(self) -> torch.autocast:
-        return torch.autocast(self.codes.device.type, torch.bfloat16, enabled=self.is_mixed)
+    def _update_critic(self, real: Tensor, fake: Tensor, shares: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
+        mixed, weight = torch.lerp(fake, real, shares.view(-1, *[1] * (real.ndim - 1))), self.recipe.penalty
+        if self.critic.is_piecewise_linear and not self.is_mixed:
+            losses = self.critic.set_gradients(real, fake, mixed, conditions, weight)
+        else:
+            self.critic_optimiser.zero_grad()
+            losses = backpropagate(lambda codes: self._run(self.critic, codes, conditions), real, fake, mixed, weight)
+        self.critic_optimiser.step()
+        return losses
+
+    def _update_maker(self, loss: Tensor, index: int) -> None:
+        self.maker_optimiser.zero_grad()
+        loss.backward(inputs=self.maker_weights)
+        self.maker_optimiser.step()
+        if self.recipe.settles:
+            with torch.no_grad():
+                share = max(1 / AVERAGING_STEPS, 9 / (9 + index))  # a short run must forget its first weights too
+                torch._foreach_lerp_(self.average_weights, self.maker_weights, share)
+
+    def _run(self, network: nn.Module, inputs: Tensor, conditions: Tensor) -> Tensor:
+        if not self.is_mixed:
+            return network(inputs, conditions)
+        with torch.autocast(inputs.device.type, torch.bfloat16):
+            return network(inputs, conditions).float()
 
 
 def _optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.betas is None:
         return torch.optim.RMSprop(network.parameters(), recipe.learning_rate)
     return torch.optim.Adam(network.parameters(), recipe.learning_rate, recipe.betas, fused=True)
-
-
-def _descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
-    weights = optimiser.param_groups[0]["params"]
-    for each in weights:
-        each.grad = None
-    loss.backward(inputs=weights)
-    optimiser.step()

@@ -35,8 +35,7 @@ def train(
     networks = seeded(build, runner)
     game = Game(*networks, torch.tensor(codes, device=device), torch.tensor(conditions, device=device), recipe)
     saved = Checkpoint(checkpoint, codes, conditions, recipe, runner.seed, [*networks[0].state_dict()])
-    # Dense layers this small lose time to threads.
-    with library_threads(runner.n_workers if codes.ndim > 2 else 1), torch.enable_grad():
+    with library_threads(runner.n_workers), torch.enable_grad():
         losses = _play(game, saved, runner)
         if recipe.settles:
             _refresh_statistics(game, runner)
