@@ -42,6 +42,7 @@ COMMANDS: list[Callable[..., str]] = [
     decoding.group,
     decoding.normality,
     power.power,
+    power.compare,
     change.change,
     anomaly.normative,
     anomaly.detect,

@@ -14,7 +14,13 @@ if TYPE_CHECKING:
     from nisure.report.result import Result
 
 # What a command stores, where that has another name.
-KINDS = {"decode": "decoding", "normality": "normality-audit", "normative": "normative-model", "detect": "findings"}
+KINDS = {
+    "compare": "comparison",
+    "decode": "decoding",
+    "normality": "normality-audit",
+    "normative": "normative-model",
+    "detect": "findings",
+}
 Words = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 
@@ -64,6 +70,12 @@ class Reading:
         from nisure.inputs.tables import read_table
 
         return read_table(path, where=self.where or (), columns=self.column or (), expected=expected or ())
+
+    def maps(self, path: Path) -> "Table":
+        """From a table, or from the folder of a NeuroVault collection."""
+        from nisure.inputs.neurovault import open_table
+
+        return open_table(path, self.where or (), self.column or ())
 
 
 RUNNING, READING = Running(), Reading()

@@ -1,26 +1,25 @@
 """The power analysis, from a pilot to a plan."""
 
-import math
-from collections.abc import Iterable, Sequence
-from itertools import count
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from nisure.inputs.masks import describe_mask
-from nisure.power.calibration import Curves, Question
-from nisure.power.pilot import Pilot, read_pilot
+from nisure.power.aims import effect_size, read_share
+from nisure.power.groups import Groups
+from nisure.power.power_map import VoxelEffects
+from nisure.power.question import Aim, Question
 from nisure.power.result import PowerPlan
-from nisure.power.tests import TESTS
+from nisure.power.sizes import USUAL_LARGEST_SIZE, checked_sizes, fewest_subjects, first_size, group_sizes, tabulate
+from nisure.power.sources import read_source
+from nisure.power.study import Study
+from nisure.power.tests import choose_test
 from nisure.runtime.chunks import RandomState, Runner
-from nisure.runtime.errors import InputError, check_between, check_choice, check_count
-from nisure.stats.pvalues import cases_to_reach
+from nisure.runtime.errors import InputError, check_between, check_count
 
-USUAL_LARGEST_SIZE = 500
-LARGEST_SIZE = 10_000
-RISK = 0.2
-RISK_AFTER_PCA = 0.1  # components learnt on the pilot flatter it; this level keeps the real risk near RISK
+CAUTION_AFTER_PCA = 0.5  # components learnt on the pilot flatter it; half the risk keeps the real one as stated
 
 
 def power_analysis(
@@ -30,12 +29,20 @@ def power_analysis(
     paired: bool = False,
     subjects: Any = None,
     compare: Sequence[object] | None = None,
-    test: str = "max-t",
+    tags: Any = None,
+    test: str | Callable[..., Any] = "max-t",
     mask: Any = None,
+    roi: Any = None,
+    aim: str | float | None = None,
+    effect: Any = None,
+    generator: Any = None,
     n_components: int | None = None,
+    ratio: float = 1,
     sizes: Iterable[int] | None = None,
     alpha: float = 0.05,
     power: float = 0.8,
+    assurance: float = 0.8,
+    n_studies: int | None = None,
     rng: RandomState = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -46,24 +53,43 @@ def power_analysis(
     ----------
     a, b : images or arrays
         The pilot, subjects first: `a` alone is tested against zero, and `a` with `b` is a comparison.
-        `a` may instead be a table (a path or a DataFrame) with an ``image`` column and, as needed,
-        ``subject`` and ``condition``.
+        `a` may instead be a NeuroVault collection, or a table (a path or a DataFrame) with an ``image`` column
+        and, as needed, ``subject``, ``condition`` and ``tags``.
     paired : bool
         Pair `a` and `b` in order. With `subjects`, or a subject column, pairing is found from the IDs.
     subjects : array-like, optional
         An ID for each map of `a` and then of `b`, or a pair of such lists.
     compare : pair, optional
         Two conditions of the table.
-    test : {"max-t", "hotelling", "mmd"}
-        The two-sided test that the study will use.
+    tags : str, list or pair of lists, optional
+        Compare the maps that have these tags with the rest, or one combination of tags with another.
+    test : {"max-t", "cluster", "roi-mean", "t-fdr", "hotelling", "mmd", "mmd-l1"} or callable
+        The two-sided test that the study will use. A function takes an array of subjects by features for each
+        group (for pairs, their differences), and returns a p-value or an object with a ``pvalue``.
     mask : image or array, optional
+        The voxels that the study will analyse.
+    roi : image or array, optional
+        A region chosen in advance. Voxelwise tests must find it while correcting for the whole mask; other tests
+        see only the region.
+    aim : {"any", "half"} or float, optional
+        The share of the region's voxels to find. By default any one, or half with a stated effect.
+    effect : float or image, optional
+        Cohen's d in the region, or a map of it. The pilot then gives only the noise.
+    generator : generator, name or folder, optional
+        Simulate studies from this model of the pilot. With a fitted one and `tags`, no pilot is needed.
     n_components : int, optional
         Test this many principal components in place of the voxels.
+    ratio : float
+        In a two-sample study, the size of the second group over that of the first.
     sizes : iterable of int, optional
         The group sizes to tabulate. By default, every size up to 500. The sample size is searched up
         to 500 or the largest of these, whichever is more.
     alpha, power : float
         The study's significance level, and the power that it should have.
+    assurance : float
+        The share of pilots that should not get too small a sample size.
+    n_studies : int, optional
+        Simulated studies at each size: by default 1,000 or 2,000, and 250 for a function.
     rng : int or numpy.random.Generator, optional
     n_jobs : int, optional
         Workers, as in joblib. The result does not depend on it.
@@ -78,100 +104,92 @@ def power_analysis(
     >>> plan.uncorrected_size < plan.estimated_size < plan.sample_size
     True
     """
-    test = check_choice("test", test, TESTS)
-    alpha = check_between("alpha", alpha, 1e-4, 0.5)
-    power = check_between("power", power, 0.5, 0.999)
-    wanted = _checked_sizes(sizes)
-    runner = Runner.of(rng, n_jobs, progress)
+    name, planned = choose_test(test)
+    alpha, power = check_between("alpha", alpha, 1e-4, 0.5), check_between("power", power, 0.5, 0.999)
+    assurance, ratio = check_between("assurance", assurance, 0.5, 0.99), check_between("ratio", ratio, 0.05, 20)
+    n_studies = planned.n_studies if n_studies is None else check_count("n_studies", n_studies, 50, 100_000)
+    wanted, share, runner = checked_sizes(sizes), read_share(aim), Runner.of(rng, n_jobs, progress)
     notes: list[str] = []
 
-    pilot = read_pilot(a, b, paired=paired, subjects=subjects, compare=compare, mask=mask, notes=notes)
-    n_features = pilot.groups[0].shape[1]
-    if n_components is not None:
-        n_components = check_count("n_components", n_components, 1, n_features)
-        pilot = pilot.projected(n_components)
-    fewest = _fewest_subjects(pilot, test, alpha)
-    if max(pilot.sizes) < fewest:
+    choice = {"paired": paired, "subjects": subjects, "compare": compare, "tags": tags, "mask": mask}
+    source = read_source(a, b, generator, runner, notes, needs_world=effect is None, **choice)
+    pilot = source.pilot
+    if ratio != 1 and pilot.design != "two-sample":
+        raise InputError(f"ratio is for two groups of different people, but this design is {pilot.design}.")
+    allocation = ratio if pilot.design == "two-sample" else None
+    study = Study.of(planned, pilot.support, roi, share, effect, n_components, notes)
+    if mask is None and pilot.support.grid.placed and (roi is None or planned.is_voxelwise):
         notes.append(
-            f"A pilot this small cannot reach alpha = {alpha:g} by permutation, whatever its effect: that takes "
-            f"{fewest} subjects."
+            f"With no mask, the plan is for a study of all {pilot.groups.n_features:,} voxels that have data. "
+            "Give the mask that the study will use; a smaller one needs fewer subjects."
         )
-    searched = np.arange(fewest, max([USUAL_LARGEST_SIZE, *wanted]) + 1)
-    question = Question(searched, alpha, RISK if n_components is None else RISK_AFTER_PCA)
-    curves = TESTS[test].curves(pilot, question, runner)
 
-    curve = _tabulate(curves, searched)
-    reaching = {name: _first_size(curve, name, power) for name in curve.columns[1:]}
-    sample_size = reaching["safeguard"] if curves.pvalue <= alpha else None
+    fewest = fewest_subjects(allocation, alpha if planned.relabels else None)
+    if pilot.groups.sizes[0] < fewest and planned.relabels:
+        _check_small_pilot(fewest, alpha, effect is not None and planned.is_voxelwise, notes)
+    searched = np.arange(fewest, max([USUAL_LARGEST_SIZE, *wanted]) + 1)
+    risk = (1 - assurance) * (planned.caution if n_components is None else CAUTION_AFTER_PCA)
+    plan = np.array([group_sizes(n, allocation) for n in searched.tolist()])
+    general = Question(plan, alpha, risk, Aim(study.region), n_studies)
+
+    def scale_of(real: Groups, world: Groups) -> float:
+        evidence = study.evidence(real, world)
+        return planned.curves(evidence, study.question(evidence, replace(general, sizes=plan[:2])), runner).scale
+
+    scales, held_out = (None, np.empty(0)) if effect is not None else source.discounts(scale_of, general.levels, runner)
+    evidence = study.evidence(pilot.groups, source.world)
+    question = study.question(evidence, replace(general, scales=scales))
+    curves = planned.curves(evidence, question, runner)
+
+    curve = tabulate(curves, searched)
+    reaching = {column: first_size(curve, column, power) for column in curve.columns[1:]}
+    sample_size = reaching["safeguard"] if question.scales is not None or curves.pvalue <= alpha else None
+    has_map = curves.null_maxima is not None and evidence.support is not None
     return PowerPlan(
         sample_size=sample_size,
-        total_subjects=sample_size and sample_size * len(pilot.groups),
+        total_subjects=sample_size and sum(group_sizes(sample_size, allocation)),
         estimated_size=reaching["estimate"],
         band_smallest_size=reaching["upper"],
         band_largest_size=reaching["lower"],
         uncorrected_size=reaching["uncorrected"],
         largest_size=int(searched[-1]),
-        pilot_pvalue=curves.pvalue,
-        pilot_sizes=pilot.sizes,
-        n_features=n_features,
+        mode="stated effect" if effect is not None else "pilot" if scales is None else "extrapolation",
+        pilot_pvalue=None if source.extrapolation else curves.pvalue,
+        pilot_sizes=() if source.extrapolation else pilot.groups.sizes,
+        held_out_scales=tuple(held_out.tolist()),
+        n_features=pilot.groups.n_features,
         design=pilot.design,
-        conditions=pilot.conditions,
-        test=test,
+        conditions=pilot.listing.conditions,
+        ratio=allocation,
+        test=name,
+        test_description=planned.description,
+        success=study.success,
         alpha=alpha,
         power=power,
+        assurance=assurance,
         curve=curve.set_index("n").reindex(wanted, fill_value=0.0).reset_index() if wanted else curve,
+        voxels=VoxelEffects.of(evidence, curves.null_maxima, question) if has_map else None,
         notes=tuple(notes),
         seed=runner.seed,
         settings={
-            "data": pilot.source,
+            "data": pilot.listing.source,
             "mask": describe_mask(mask),
-            "test": test,
+            "roi": describe_mask(roi),
+            "aim": study.share or "any",
+            "effect": effect_size(effect) or describe_mask(effect),
+            "generator": source.generator,
+            "test": name,
             "alpha": alpha,
             "power": power,
+            "assurance": assurance,
             "n_components": n_components,
+            "n_studies": n_studies if planned.n_studies else None,
         },
     )
 
 
-def _checked_sizes(sizes: Iterable[int] | None) -> list[int]:
-    if sizes is None:
-        return []
-    wanted = set()
-    for size in sizes if isinstance(sizes, Iterable) else [sizes]:
-        wanted.add(
-            check_count(
-                "A group size", int(size) if isinstance(size, float) and size % 1 == 0 else size, 0, LARGEST_SIZE
-            )
-        )
-    if not wanted:
-        raise InputError("sizes is empty. List the group sizes to tabulate, or leave it out.")
-    return sorted(wanted)
-
-
-def _fewest_subjects(pilot: Pilot, test: str, alpha: float) -> int:
-    """A permutation test has no power at all until its distinct relabellings can reach alpha."""
-    if test == "hotelling":
-        return 2
-    ways = ((n, 2**n if len(pilot.groups) == 1 else math.comb(2 * n, n)) for n in count(3))
-    return next(n for n, n_ways in ways if n_ways // 2 >= cases_to_reach(alpha))
-
-
-def _tabulate(curves: Curves, sizes: np.ndarray) -> pd.DataFrame:
-    """Power never falls with the size or the level; simulation noise is resolved towards less power."""
-    rising = np.minimum.accumulate(np.vstack([curves.calibrated, curves.uncorrected])[:, ::-1], axis=1)[:, ::-1]
-    upper, estimate, safeguard, lower = np.minimum.accumulate(rising[3::-1])
-    return pd.DataFrame(
-        {
-            "n": sizes,
-            "estimate": estimate,
-            "lower": lower,
-            "upper": upper,
-            "safeguard": safeguard,
-            "uncorrected": rising[4],
-        }
-    )
-
-
-def _first_size(curve: pd.DataFrame, name: str, power: float) -> int | None:
-    enough = curve[name].to_numpy() >= power
-    return int(curve["n"].iloc[enough.argmax()]) if enough.any() else None
+def _check_small_pilot(fewest: int, alpha: float, sets_threshold: bool, notes: list[str]) -> None:
+    fact = f"A pilot this small cannot reach alpha = {alpha:g} by permutation"
+    if sets_threshold:
+        raise InputError(f"{fact}, so it cannot show the study's threshold. Give {fewest} subjects, or use t-fdr.")
+    notes.append(f"{fact}, whatever its effect: that takes {fewest} subjects.")

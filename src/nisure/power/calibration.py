@@ -1,78 +1,131 @@
-"""What all tests share: the question put to them, and the curves that they answer with.
+"""From simulated studies to power curves that allow for the luck of the pilot.
 
-The pilot supplies the shape of the effect and of the noise, and its own evidence sets the effect's size.
-For a level q, the size is the one at which a study as large as the pilot would reach the pilot's
-evidence with probability q. The curve at q then overstates power for about a share q of pilots.
+A study draws the world's residuals with replacement and random signs, and adds c times an effect. Each study
+yields c*, the least c that makes it succeed, so power at c is the share of studies with c* <= c.
+
+For a level q, c is set so that a study as large as the pilot would match the pilot's evidence with
+probability q. The curve at q then overstates power for about a share q of pilots.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from nisure.power.pilot import Pilot
+from nisure.power.groups import contrast, effective_size
+from nisure.power.question import Curves, Evidence, Question
 from nisure.runtime.chunks import Runner
 
-N_STUDIES = 2000
-N_RELABELLINGS = 5000
+STUDIES_IN_A_CHUNK = 125
+BISECTIONS = 7
+BRACKET = (0.25, 32)  # of the effect, in standard errors
 
 
 @dataclass(frozen=True)
-class Question:
-    sizes: np.ndarray  # subjects in each group, rising one at a time
-    alpha: float
-    risk: float  # the safeguard's level
+class Studies:
+    """Studies as tallies of the world's rows, so that their sums are matrix products whatever their size."""
+
+    sizes: tuple[int, ...]
+    tallies: np.ndarray  # (group, study, sign, row)
+    node: int | None  # None at the pilot's own size, where the task is to match its evidence
+
+    def __len__(self) -> int:
+        return int(self.tallies.shape[1])
 
     @property
-    def levels(self) -> np.ndarray:
-        """For the band's lower end, the safeguard, the estimate and the band's upper end."""
-        return np.array([0.05, self.risk, 0.5, 0.95])
+    def counts(self) -> np.ndarray:
+        """(group, study, row)."""
+        return self.tallies[:, :, 0] + self.tallies[:, :, 1]
 
     @property
-    def nodes(self) -> np.ndarray:
-        """The few sizes that are simulated. They lie closer together where curves bend most."""
-        nodes = [int(self.sizes[0])]
-        while nodes[-1] < self.sizes[-1]:
-            nodes.append(min(round(nodes[-1] * (1.4 if nodes[-1] < 50 else 1.8)), int(self.sizes[-1])))
-        return np.array(nodes)
+    def mean_weights(self) -> list[np.ndarray]:
+        """For each group, (study, row)."""
+        return [(each[:, 0] - each[:, 1]) / size for each, size in zip(self.tallies, self.sizes, strict=True)]
 
-    def null_draws(self, usual: int = N_RELABELLINGS) -> int:
-        """Enough for a stable 1 - alpha quantile."""
-        return max(usual, round(20 / self.alpha))
+    @property
+    def contrast_weights(self) -> np.ndarray:
+        return contrast(self.mean_weights)
 
 
-@dataclass(frozen=True)
-class Curves:
-    pvalue: float  # the pilot's own
-    calibrated: np.ndarray  # (level, size)
-    uncorrected: np.ndarray  # the pilot's effect taken at face value
+Measure = Callable[[Studies], np.ndarray]
 
 
-@dataclass(frozen=True)
-class PlannedTest:
-    description: str
-    success: str  # what the planned study finds, if it succeeds
-    curves: Callable[[Pilot, Question, Runner], Curves]
+def calibrate(least: Measure, pvalue: float, evidence: Evidence, question: Question, runner: Runner) -> Curves:
+    """`least` gives c* as (study, shape), for one or more shapes of effect. The first is the world's own."""
+    n_rows = evidence.n_rows
+    planned = simulate(least, n_rows, question.nodes, question.n_studies, runner, "Simulating studies")
+    if question.scales is None:
+        pilot_size = np.array([evidence.real.sizes])
+        matching = simulate(least, n_rows, pilot_size, question.n_studies, runner, "Matching the pilot", is_pilot=True)
+        scales = [_scales(each, pvalue, question.levels) for each in matching[:, :, 0].T]
+    else:
+        scales = [question.scales]
+    power = np.array([_power(planned[:, shape], np.r_[each, 1], question) for shape, each in enumerate(scales)])
+    # The pilot cannot say which shape is right, so each bound takes the one that widens it.
+    calibrated = np.array([*power[:, :2].min(axis=0), power[:, 2].mean(axis=0), power[:, 3].max(axis=0)])
+    return Curves(pvalue, calibrated, power[0, -1], float(scales[0][2]))
 
 
-def relabelled_signs(sizes: tuple[int, ...], count: int, rng: np.random.Generator) -> np.ndarray:
-    """Rows of +1 and -1: random sign flips of one group, or random members for each of two."""
-    if len(sizes) == 1:
-        return rng.choice([1, -1], (count, sizes[0]))
-    return rng.permuted(np.tile(observed_signs(sizes), (count, 1)), axis=1)
+def simulate(
+    measure: Measure, n_rows: int, plan: np.ndarray, total: int, runner: Runner, label: str, *, is_pilot: bool = False
+) -> np.ndarray:
+    """`measure` of `total` studies as they grow through the sizes in `plan`, which is the last axis."""
+
+    def draw(count: int, rng: np.random.Generator) -> np.ndarray:
+        steps = enumerate(zip(plan.tolist(), _growing_tallies(n_rows, plan, count, rng), strict=True))
+        studies = (Studies(tuple(sizes), tallies, None if is_pilot else node) for node, (sizes, tallies) in steps)
+        return np.stack([measure(each) for each in studies], axis=-1)
+
+    return runner.simulate(draw, total, STUDIES_IN_A_CHUNK, label)
 
 
-def observed_signs(sizes: tuple[int, ...]) -> np.ndarray:
-    return np.repeat([1, -1][: len(sizes)], sizes)[None]
+def null_thresholds(statistic: Measure, evidence: Evidence, question: Question, runner: Runner) -> np.ndarray:
+    """The 1 - alpha quantile of a statistic at each node, with no effect added."""
+    null = simulate(statistic, evidence.n_rows, question.nodes, question.n_null_draws, runner, "Simulating the null")
+    return np.quantile(null, 1 - question.alpha, axis=0)
 
 
-def tally(draws: np.ndarray, n_categories: int) -> np.ndarray:
-    """How often each row of `draws` holds each category."""
-    offsets = n_categories * np.arange(len(draws))[:, None]
-    counts = np.bincount((draws + offsets).ravel(), minlength=len(draws) * n_categories)
-    return counts.reshape(len(draws), n_categories).astype(np.float32)
+def bisect(succeeds: Callable[[np.ndarray], np.ndarray], studies: Studies, effect: float) -> np.ndarray:
+    """c* where it has no closed form. `succeeds` takes a scale for each study; `effect` is Cohen's d at c = 1."""
+    width = np.log(BRACKET[1] / BRACKET[0])
+    # Each study has its own grid, so that the rounding averages out.
+    start = BRACKET[0] / (effect * np.sqrt(effective_size(studies.sizes)))
+    lowest = np.log(start) + np.linspace(0, width / 2**BISECTIONS, len(studies))
+    low = lowest.copy()
+    for _ in range(BISECTIONS):
+        width /= 2
+        low += width * ~succeeds(np.exp(low + width))
+    return np.where(low > lowest, np.exp(low + width / 2), 0)
 
 
-def effective_size(sizes: tuple[float, ...]) -> float:
-    """h, such that a mean or a difference of means has variance sigma^2 / h."""
-    return 1 / sum(1 / size for size in sizes)
+def _growing_tallies(n_rows: int, plan: np.ndarray, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    tallies = np.zeros((plan.shape[1], count * 2 * n_rows), np.float32)
+    offsets = 2 * n_rows * np.arange(count)[:, None]
+    for additions in np.diff(plan, axis=0, prepend=0):
+        for tally, added in zip(tallies, additions, strict=True):
+            draws = rng.integers(2 * n_rows, size=(count, added)) + offsets
+            tally += np.bincount(draws.ravel(), minlength=len(tally))
+        yield tallies.reshape(-1, count, 2, n_rows)
+
+
+def _scales(least: np.ndarray, pvalue: float, levels: np.ndarray) -> np.ndarray:
+    """A share p of studies would match the pilot by chance alone; the simulation says what the others need."""
+    shares = np.maximum(levels - pvalue, 0) / max(1 - pvalue, 1e-9)
+    needy = least[least > 0]
+    return np.where(shares > 0, np.quantile(needy if len(needy) else least, shares), 0)
+
+
+def _power(least: np.ndarray, scales: np.ndarray, question: Question) -> np.ndarray:
+    """(scale, size), from c* (study, node). Quantiles of c* sqrt(n) are close to linear in 1 / n."""
+    nodes, sizes = question.nodes[:, 0], question.sizes[:, 0]
+    quantiles = np.sort(least.T) * np.sqrt(nodes)[:, None]
+    place = np.interp(-1 / sizes, -1 / nodes, np.arange(len(nodes)))
+    left = np.minimum(place.astype(int), len(nodes) - 2)
+    part, reach = place - left, scales[:, None] * np.sqrt(sizes)
+    # A binary search for every scale and size at once, in rows that are never formed.
+    below = np.zeros(reach.shape, int)
+    for step in 2 ** np.arange(len(least).bit_length())[::-1]:
+        rank = np.minimum(below + step, len(least)) - 1
+        passes = (1 - part) * quantiles[left, rank] + part * quantiles[left + 1, rank] < reach
+        below = np.where(passes, rank + 1, below)
+    return np.maximum(below / len(least), question.alpha * (question.aim.share == 0) * question.aim.region.mean())

@@ -2,29 +2,37 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from nisure.power.figures import draw_curves
-from nisure.power.tests import TESTS
-from nisure.report.page import Block, Chart, Columns
+from nisure.power import wording
+from nisure.power.figures import draw_curves, draw_peak
+from nisure.power.power_map import VoxelEffects
+from nisure.power.sizes import LARGEST_SIZE, group_sizes
+from nisure.report.page import Block, Chart, Columns, Text
 from nisure.report.result import Result
-from nisure.runtime.phrases import counted, pvalue_text
+from nisure.runtime.errors import InputError, check_count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+PAPER = (
+    "Zhuang, Chapman, Li and Koyejo. Synthetic power analyses: empirical evaluation and "
+    "application to cognitive neuroimaging."
+)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PowerPlan(Result):
-    """What `power_analysis` returns. Sizes are for each group, and None if not reached by `largest_size`.
+    """What `power_analysis` returns. Sizes are of the first group, and None if not reached by `largest_size`.
 
     Attributes
     ----------
     sample_size : int or None
-        The safeguard n: at most about one pilot in five gets an n that is too small. None when the
-        pilot cannot promise one.
+        The safeguard n: a share `assurance` of pilots or more do not get one that is too small. None when none
+        can be promised.
     total_subjects : int or None
     estimated_size, band_smallest_size, band_largest_size : int or None
         The median estimate of the size needed, and its 90% band.
@@ -32,14 +40,15 @@ class PowerPlan(Result):
         From taking the pilot's effect at face value. It is far too small, and not for planning.
     curve : DataFrame
         Power by ``n``: ``estimate``, ``lower``, ``upper``, ``safeguard`` and ``uncorrected``.
+    mode : {"pilot", "stated effect", "extrapolation"}
+        What sets the size of the effect.
+    held_out_scales : tuple of float
+        In an extrapolation, real over predicted effect for each combination of tags that was held out.
     """
 
     kind = "power"
     title = "How many subjects does the study need?"
-    references = (
-        "Zhuang, Chapman, Li and Koyejo. Synthetic power analyses: empirical evaluation and "
-        "application to cognitive neuroimaging.",
-    )
+    references = (PAPER,)
 
     sample_size: int | None
     total_subjects: int | None
@@ -48,82 +57,78 @@ class PowerPlan(Result):
     band_largest_size: int | None
     uncorrected_size: int | None
     largest_size: int
-    pilot_pvalue: float
+    mode: str
+    pilot_pvalue: float | None
     pilot_sizes: tuple[int, ...]
+    held_out_scales: tuple[float, ...]
     n_features: int
     design: str
     conditions: tuple[str, ...]
+    ratio: float | None
     test: str
+    test_description: str
+    success: str
     alpha: float
     power: float
+    assurance: float
     curve: pd.DataFrame
+    voxels: VoxelEffects | None
 
     @property
     def verdict(self) -> str:
-        evidence = f"p = {pvalue_text(self.pilot_pvalue)}"
-        remedy = "A larger pilot, or a mask chosen in advance, would help."
-        if self.pilot_pvalue > self.alpha:
-            return f"No sample size can be promised: this pilot is compatible with no effect ({evidence}). {remedy}"
-        if self.sample_size is None:
-            return (
-                f"No sample size up to {self.largest_size:,} can be promised: the pilot shows an effect "
-                f"({evidence}), but it may be too small to find. {remedy}"
-            )
-        success = TESTS[self.test].success.replace("voxel", "component" if self.settings["n_components"] else "voxel")
-        subjects = f"{self.sample_size:,} subjects"
-        if self.design == "two-sample":
-            subjects += f" in each group ({self.total_subjects:,} in all)"
-        elif self.design == "paired":
-            subjects += ", each in both conditions,"
-        return (
-            f"Plan for {subjects} to have {100 * self.power:g}% power to find {success} at alpha = "
-            f"{self.alpha:g}. This allows for a lucky pilot: at most about one pilot in five gets an n that is "
-            "too small, though most do among small pilots that only just reach significance. It does not promise "
-            "to find the whole effect or any given region, nor to hold if this pilot was picked for its result."
-        )
+        return wording.verdict(self)
 
     @property
     def methods(self) -> str:
-        components = self.settings["n_components"]
-        features = counted(self.n_features, "voxel or feature", "voxels or features")
-        features = f"{components} principal components of {features}" if components else features
-        engine = "the noncentral F distribution" if self.test == "hotelling" else "studies resampled from the pilot"
-        return (
-            f"We planned a {self.design} study analysed with {TESTS[self.test].description}, at alpha = "
-            f"{self.alpha:g}, from a pilot of {self._pilot} ({features}). Power came from {engine}. The observed "
-            "effect was rescaled to a lower confidence bound, at which a study as large as the pilot would "
-            "seldom match the pilot's evidence. The sample size is the smallest that has "
-            f"{100 * self.power:g}% power at that bound, so about 80% of pilots or more do not understate it."
-        )
+        return wording.methods(self)
+
+    def power_map(self, n: int | None = None) -> Any:
+        """Each voxel's power with `n` subjects in the first group, as an image (an array for arrays).
+
+        A pilot's effects are first cut to a bound that holds for all voxels at once, so the map is cautious.
+        By default `n` is the sample size, or failing that the largest size searched.
+        """
+        if self.voxels is None:
+            raise InputError("Only a plan for the max-t test, on voxels and not components, has a power map.")
+        sizes = group_sizes(self._mapped_size if n is None else check_count("n", n, 3, LARGEST_SIZE), self.ratio)
+        grid, volume = self.voxels.support.grid, self.voxels.support.spread(self.voxels.power(sizes))
+        return grid.image(volume) if grid.placed else volume.reshape(grid.squeezed_shape)
 
     @property
-    def _pilot(self) -> str:
-        return " and ".join(map(str, self.pilot_sizes)) + " subjects"
+    def _mapped_size(self) -> int:
+        return self.sample_size or self.largest_size
 
     def _facts(self) -> Mapping[str, str]:
-        def size(n: int | None) -> str:
-            return f"over {self.largest_size:,}" if n is None else f"{n:,}"
-
-        each = " in each group" if self.design == "two-sample" else ""
-        band = f"90% band: {size(self.band_smallest_size)} to {size(self.band_largest_size)}"
-        return {
-            "Safeguard n": "none" if self.sample_size is None else size(self.sample_size) + each,
-            "Estimated n": f"{size(self.estimated_size)} ({band})",
-            "Uncorrected n": f"{size(self.uncorrected_size)} (takes noise for effect; do not plan with it)",
-            "Design": ", ".join([self.design, *[" against ".join(self.conditions)] * bool(self.conditions), self.test]),
-            "Pilot": f"{self._pilot}, p = {pvalue_text(self.pilot_pvalue)}",
-        }
+        return wording.facts(self)
 
     def _draw(self, figure: "Figure") -> None:
-        draw_curves(figure, self.curve, self.power, self.sample_size, per_group=self.design == "two-sample")
+        subjects = {None: "Subjects", 1: "Subjects in each group"}.get(self.ratio, "Subjects in the first group")
+        draw_curves(figure, self.curve, self.power, self.sample_size, subjects, self.mode == "stated effect")
 
     def _sections(self) -> Mapping[str, Sequence[Block]]:
-        caption = (
-            "Plan with the safeguard curve. The estimate is as likely to be too high as too low. The uncorrected "
-            "curve resamples the pilot as it is, as in Zhuang et al., and finds an effect even in pure noise. "
-            "The one-in-five risk is over all pilots: among those that get an n for a weak effect, it is higher."
-        )
-        return {"Power curves": [Chart(self._draw, caption)]}
+        sections: dict[str, list[Block]] = {"Power curves": [Chart(self._draw, wording.CAPTIONS[self.mode])]}
+        if (voxels := self.voxels) is None or not voxels.support.grid.placed:
+            return sections
+        if not voxels.effects.any():
+            return sections | {"Power at each voxel": [Text("No single voxel is sure enough to have an effect.")]}
+        power = voxels.power(group_sizes(self._mapped_size, self.ratio))
+        caption = f"The effect that is planned for, and each voxel's power at n = {self._mapped_size:,}." + (
+            " The pilot's peaks are partly luck, so each effect is a lower bound that holds for all voxels at once. "
+            "Power to find some voxel is far higher than power at any named one."
+        ) * (self.mode == "pilot")
+        rows = {"Cohen's d": voxels.effects, "Power": power}
+        layers = {name: np.where(voxels.effects == 0, np.nan, row) for name, row in rows.items()}
+        chart = Chart(lambda figure: draw_peak(figure, voxels.support, layers), caption)
+        return sections | {"Power at each voxel": [chart]}
 
     def _tables(self) -> Mapping[str, Columns]:
         return {"curve": self.curve}
+
+    def _images(self) -> Mapping[str, Any]:
+        if self.voxels is None or not self.voxels.support.grid.placed:
+            return {}
+        support = self.voxels.support
+        return {
+            "power": self.power_map(),
+            "effect": support.grid.image(support.spread(np.asarray(self.voxels.effects))),
+        }

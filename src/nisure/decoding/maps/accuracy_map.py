@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from nisure.decoding.maps.corrections import CLUSTER_FORMING_PVALUE, CORRECTIONS, Corrected
-from nisure.decoding.maps.figures import draw_largest, draw_slices
+from nisure.decoding.maps.figures import draw_largest
 from nisure.inputs.grids import Grid
 from nisure.report.page import Block, Chart, Tabular
+from nisure.report.slices import draw_slices
 from nisure.runtime.phrases import counted, pvalue_text
 from nisure.stats.clusters import signed_clusters
 

@@ -1,10 +1,11 @@
-"""Hotelling's T^2. Its law is a noncentral F, so calibration is exact for Gaussian data."""
+"""Hotelling's T^2; on one feature, the t-test. Its law is a noncentral F, so calibration is exact for Gaussian data."""
 
 import numpy as np
 from scipy import special
 
-from nisure.power.calibration import Curves, Question, effective_size
-from nisure.power.pilot import Pilot
+from nisure.inputs.support import Support
+from nisure.power.groups import Groups, effective_size
+from nisure.power.question import Curves, Evidence, Outcome, Question
 from nisure.runtime.chunks import Runner
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import counted
@@ -12,45 +13,60 @@ from nisure.runtime.phrases import counted
 LARGEST_NONCENTRALITY = 1e5  # power is 1 long before; past it SciPy's series slows down
 
 
-def curves(pilot: Pilot, question: Question, runner: Runner) -> Curves:
-    k, dof = pilot.groups[0].shape[1], sum(pilot.sizes) - len(pilot.sizes)
-    if dof < k:
+def run(groups: Groups, support: Support | None, n_permutations: int, runner: Runner) -> Outcome:
+    squared = effective_size(groups.sizes) * _squared_distance(groups)
+    return Outcome(squared, float(hotelling_pvalue(squared, groups.n_features, groups.dof)))
+
+
+def hotelling_pvalue(squared: float | np.ndarray, k: int, dof: int | np.ndarray) -> np.ndarray:
+    return np.maximum(special.fdtrc(k, dof - k + 1, _as_f(squared, k, dof)), np.finfo(float).tiny)
+
+
+def curves(evidence: Evidence, question: Question, runner: Runner) -> Curves:
+    real, k = evidence.real, evidence.real.n_features
+    outcome, distance = run(real, None, 0, runner), _squared_distance(evidence.world)
+    if evidence.is_stated and k > 1:  # an inverse of an estimated covariance is too large
+        distance *= max(real.dof - k + 1, 1) / real.dof
+    if question.scales is None:
+        reached, noncentrality = question.levels > outcome.pvalue, np.zeros(len(question.levels))
+        statistic = _as_f(outcome.statistic, k, real.dof)
+        solved = special.ncfdtrinc(k, real.dof - k + 1, 1 - question.levels[reached], statistic)
+        noncentrality[reached] = np.nan_to_num(solved, nan=LARGEST_NONCENTRALITY)
+        distances = noncentrality / effective_size(real.sizes)
+    else:
+        distances = distance * question.scales**2
+    power = _power(np.r_[distances, distance], k, question)
+    return Curves(outcome.pvalue, power[:-1], power[-1], float(np.sqrt(distances[2] / max(distance, 1e-300))))
+
+
+def _as_f(squared: float | np.ndarray, k: int, dof: int | np.ndarray) -> np.ndarray:
+    return np.asarray(squared * (dof - k + 1) / (dof * k))
+
+
+def _squared_distance(groups: Groups) -> float:
+    """d' S^-1 d, for the mean or difference of means d and the covariance S within groups."""
+    if groups.dof < groups.n_features:
         raise InputError(
-            f"Hotelling's test needs more subjects than features, but the pilot has {sum(pilot.sizes)} subjects "
-            f"and {counted(k, 'feature')}. Reduce them with --n-components 10, or use the max-t test."
+            f"Hotelling's test needs more subjects than features, but there are {sum(groups.sizes)} subjects "
+            f"and {counted(groups.n_features, 'feature')}. Reduce them with --n-components 10, or use the max-t test."
         )
-    distance = _squared_distance(pilot) * dof
-    weight = effective_size(pilot.sizes)
-    statistic = weight * distance * (dof - k + 1) / (dof * k)
-    pvalue = max(float(special.fdtrc(k, dof - k + 1, statistic)), float(np.finfo(float).tiny))
-
-    reached = question.levels > pvalue
-    noncentrality = np.zeros(len(reached))
-    solved = special.ncfdtrinc(k, dof - k + 1, 1 - question.levels[reached], statistic)
-    noncentrality[reached] = np.nan_to_num(solved, nan=LARGEST_NONCENTRALITY)
-    power = _power(np.r_[noncentrality / weight, distance], k, len(pilot.sizes), question)
-    return Curves(pvalue, power[:-1], power[-1])
-
-
-def _squared_distance(pilot: Pilot) -> float:
-    """d' W^-1 d, for the mean or difference of means d and the scatter W within groups."""
-    means = [group.mean(axis=0, dtype=float) for group in pilot.groups]
-    residuals = np.concatenate([group - mean for group, mean in zip(pilot.groups, means, strict=True)])
-    scale = np.linalg.norm(residuals, axis=0)
-    _, spreads, axes = np.linalg.svd(residuals / scale, full_matrices=False)
+    _, spreads, axes = np.linalg.svd(groups.residuals() / groups.sd, full_matrices=False)
     if spreads[-1] < 1e-6 * spreads[0]:
         raise InputError("Some features are combinations of the others. Remove them, or use --n-components.")
-    difference = means[0] - means[1] if len(means) == 2 else means[0]
-    return float(np.sum((axes @ (difference / scale) / spreads) ** 2))
+    return float(np.sum((axes @ groups.effects / spreads) ** 2)) * groups.dof
 
 
-def _power(distances: np.ndarray, k: int, n_groups: int, question: Question) -> np.ndarray:
+def _power(distances: np.ndarray, k: int, question: Question) -> np.ndarray:
     """(distance, size); 0 where a study has too few subjects to run the test."""
-    dof = n_groups * (question.sizes - 1) - k + 1
+    dof = (question.sizes - 1).sum(axis=1) - k + 1
     possible = dof > 0
-    critical = special.fdtri(k, dof[possible], 1 - question.alpha)
-    noncentrality = np.minimum(np.outer(distances, question.sizes[possible] / n_groups), LARGEST_NONCENTRALITY)
+    weights = 1 / (1 / question.sizes[possible]).sum(axis=1)
     power = np.zeros((len(distances), len(dof)))
-    # SciPy gives NaN where the miss rate underflows.
-    power[:, possible] = 1 - np.nan_to_num(special.ncfdtr(k, dof[possible], noncentrality, critical))
+    power[:, possible] = f_test_power(np.outer(distances, weights), k, dof[possible], question.alpha)
     return power
+
+
+def f_test_power(noncentrality: np.ndarray, k: int, dof: int | np.ndarray, alpha: float) -> np.ndarray:
+    critical = dof * (1 / special.betaincinv(dof / 2, k / 2, alpha) - 1) / k
+    missed = special.ncfdtr(k, dof, np.minimum(noncentrality, LARGEST_NONCENTRALITY), critical)
+    return 1 - np.nan_to_num(missed)  # SciPy gives NaN where the miss rate underflows

@@ -1,142 +1,120 @@
-"""The maximum mean discrepancy, which sees any difference between distributions.
+"""The maximum mean discrepancy.
 
-Simulated studies draw from the pilot's own subjects. In the world with scale c, a subject comes from their
-own group with probability (1 + c) / 2 and otherwise from the other one, so the true MMD^2 is c^2 times the
-pilot's; c > 1 is played as c = 1 with c^2 times the subjects. With one group, the other is its mirror
-image. A study is a tally over the pilot, so its statistic costs one matrix product whatever its size.
+Studies are simulated in the kernel's feature space, where a difference of any kind (mean, spread or shape) is a
+shift. With c times the shift, the statistic is A + B c + C c^2, so c* is a root, and a study costs one matrix
+product whatever its size.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from scipy import special
 
-from nisure.power.calibration import Curves, Question, effective_size, observed_signs, relabelled_signs, tally
-from nisure.power.pilot import Pilot
+from nisure.inputs.support import Support
+from nisure.power.calibration import Studies, calibrate, null_thresholds
+from nisure.power.groups import Groups, effective_size
+from nisure.power.question import Curves, Evidence, Outcome, Question
+from nisure.power.tests.kernels import Geometry
 from nisure.runtime.chunks import Runner
-from nisure.runtime.errors import InputError
 from nisure.stats.pvalues import rank_pvalue
 
-SCALES = np.array([0, 0.2, 0.35, 0.5, 0.65, 0.8, 1, 1.25, 1.55, 2, 3])
-N_STUDIES = 1000
-STUDIES_IN_A_CHUNK = 250
-RESOLVED_PVALUE = 0.02  # smaller ones are placed by their distance past this quantile
-MOST_SUBJECTS = 2000
+RELABELLINGS_IN_A_CHUNK = 1000
+
+
+def run(groups: Groups, support: Support | None, n_permutations: int, runner: Runner) -> Outcome:
+    return _test(Geometry.of(groups).between_subjects(), groups, n_permutations, runner)
+
+
+def curves(evidence: Evidence, question: Question, runner: Runner) -> Curves:
+    pvalue, observed = pilot_evidence(Geometry.of(evidence.real).between_subjects(), evidence, question, runner)
+    world = World.of(Geometry.of(evidence.world).between_subjects(), evidence)
+    thresholds = null_thresholds(world.null_statistic, evidence, question, runner)
+
+    def least(studies: Studies) -> np.ndarray:
+        return world.least_to_pass(studies, observed if studies.node is None else thresholds[studies.node])
+
+    return calibrate(least, pvalue, evidence, question, runner)
+
+
+def pilot_evidence(kernel: np.ndarray, evidence: Evidence, question: Question, runner: Runner) -> tuple[float, float]:
+    """The p-value, and the statistic on the scale of a `World`, where a generator's error in the noise cancels."""
+    real = evidence.real
+    outcome = _test(kernel, real, question.n_null_draws, runner)
+    return outcome.pvalue, outcome.statistic * effective_size(real.sizes) / _spread(_noise(kernel, real.sizes))
 
 
 @dataclass(frozen=True)
-class Pool:
-    """The kernel between the pilot's subjects. With one group it is k(x, y) - k(x, -y)."""
+class World:
+    """In feature space, scaled so that the product of two different residuals has a mean square of 1."""
 
-    kernel: np.ndarray
-    sizes: tuple[int, ...]
+    noise: np.ndarray  # those products; 0 on the diagonal, since no real study holds one person twice
+    alignments: np.ndarray  # (row, shape): each residual's product with the shift
+    squared_shift: float
 
     @classmethod
-    def of(cls, pilot: Pilot) -> "Pool":
-        rows = pilot.rows.astype(float)
-        if len(pilot.sizes) == 2:
-            rows -= rows.mean(axis=0)
-        products = rows @ rows.T
-        norms = np.diag(products)[:, None] + np.diag(products)
-        signs = [1] if len(pilot.sizes) == 2 else [1, -1]
-        distances = np.array([np.maximum(norms - 2 * sign * products, 0) for sign in signs])
-        apart = distances[:, *np.triu_indices(len(rows), 1)]
-        kernel = np.tensordot(signs, np.exp(-distances / np.median(apart[apart > 1e-12 * apart.max()]) / 2), 1)
-        if len(pilot.sizes) == 2:  # centring changes no statistic, and spares float32 a large common part
-            kernel = kernel - kernel.mean(axis=0) - kernel.mean(axis=1)[:, None] + kernel.mean()
-        return cls(kernel.astype(np.float32), pilot.sizes)
+    def of(cls, kernel: np.ndarray, evidence: Evidence) -> "World":
+        groups, rows = evidence.world, slice(evidence.n_rows)
+        weights = groups.weights(groups.signs)
+        squared_shift = weights @ kernel @ weights
+        noise = _noise(kernel[rows, rows], (evidence.n_rows,) if evidence.is_stated else groups.sizes)
+        along = groups.split(kernel @ weights - np.diag(kernel) * weights * (not evidence.is_stated)).residuals()[rows]
+        spread = _spread(noise)
+        noise, along, squared_shift = noise / spread, along / spread, max(squared_shift / spread, 1e-12)
+        # A real effect often lies along the direction in which people differ most, and is then less certain.
+        values, vectors = np.linalg.eigh(noise)
+        widest = vectors[:, -1] * np.sqrt(max(values[-1], 0) * squared_shift)
+        return cls(noise.astype(np.float32), np.column_stack([along, widest]), squared_shift)
 
-    def statistic(self, plus: np.ndarray, minus: np.ndarray) -> np.ndarray:
-        """The unbiased MMD^2 times the effective size, whose null law does not move with the size.
+    def null_statistic(self, studies: Studies) -> np.ndarray:
+        """The unbiased MMD^2 times the effective size, whose null law hardly moves with the size."""
+        weights, n_subjects = studies.contrast_weights, sum(studies.sizes)
+        factor = effective_size(studies.sizes) * n_subjects / (n_subjects - 1)
+        return factor * np.einsum("ij,ij->i", weights @ self.noise, weights)
 
-        `plus` and `minus` tally the two groups, or the one group's draws with and without a flip of sign.
-        """
-        diagonal = np.diag(self.kernel)
-        n, m = float(plus[0].sum()), float(minus[0].sum())
-        if len(self.sizes) == 1:
-            signed = plus - minus
-            return (_dot(signed @ self.kernel, signed) - (plus + minus) @ diagonal) / (n + m - 1)
-        toward_plus = plus @ self.kernel
-        within_plus = (_dot(toward_plus, plus) - plus @ diagonal) / (n * (n - 1))
-        within_minus = (_dot(minus @ self.kernel, minus) - minus @ diagonal) / (m * (m - 1))
-        return (within_plus + within_minus - 2 * _dot(toward_plus, minus) / (n * m)) * effective_size((n, m))
-
-    def relabelled(self, signs: np.ndarray) -> np.ndarray:
-        return self.statistic((signs > 0).astype(float), (signs < 0).astype(float))
-
-    def studies(self, scale: float, plan: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Statistics (study, step) as studies grow through the group sizes in `plan` (step, group)."""
-        plan = np.rint(plan * max(scale, 1) ** 2).astype(int)
-        n_rows, first = sum(self.sizes), self.sizes[0]
-        tallies = np.zeros((2, count, n_rows), np.float32)
-        statistics = []
-        for additions in np.diff(plan, axis=0, prepend=0):
-            for group, added in enumerate(additions):
-                is_own = rng.random((count, added), np.float32) < (1 + scale) / 2
-                place = rng.random((count, added))
-                if len(self.sizes) == 1:
-                    drawn = tally((place * n_rows).astype(int) + n_rows * ~is_own, 2 * n_rows)
-                    tallies += drawn.reshape(count, 2, n_rows).swapaxes(0, 1)
-                else:
-                    rows = np.where(is_own == (group == 0), place * first, first + place * (n_rows - first))
-                    tallies[group] += tally(np.minimum(rows.astype(int), n_rows - 1), n_rows)
-            statistics.append(self.statistic(*tallies))
-        return np.column_stack(statistics)
+    def least_to_pass(self, studies: Studies, threshold: float) -> np.ndarray:
+        gaps = (threshold - self.null_statistic(studies))[:, None] / effective_size(studies.sizes)
+        linear = studies.contrast_weights @ self.alignments
+        roots = (np.sqrt(linear**2 + self.squared_shift * np.maximum(gaps, 0)) - linear) / self.squared_shift
+        return np.where(gaps > 0, roots, 0)
 
 
-def curves(pilot: Pilot, question: Question, runner: Runner) -> Curves:
-    if sum(pilot.sizes) > MOST_SUBJECTS:
-        raise InputError(f"The MMD test takes pilots of up to {MOST_SUBJECTS:,} subjects. Use a random subset.")
-    pool = Pool.of(pilot)
-    observed = float(pool.relabelled(observed_signs(pilot.sizes))[0])
-    null = runner.simulate(
-        lambda count, rng: pool.relabelled(relabelled_signs(pilot.sizes, count, rng)),
-        question.null_draws(),
-        4 * STUDIES_IN_A_CHUNK,
-        "Relabelling the pilot",
-    )
-    pvalue = float(rank_pvalue(observed, null))
+def _test(kernel: np.ndarray, groups: Groups, n_permutations: int, runner: Runner) -> Outcome:
+    kernel = kernel - np.diag(np.diag(kernel))
+    totals, (n, m) = kernel.sum(axis=1), (groups.sizes[0], groups.sizes[-1])
 
-    def simulate(scale: float, plan: np.ndarray, total: int = N_STUDIES) -> np.ndarray:
-        # One label, so that all scales share their random numbers and the curves keep their order.
-        return runner.simulate(
-            lambda count, rng: pool.studies(scale, plan, count, rng), total, STUDIES_IN_A_CHUNK, "Simulating studies"
-        )
+    def unbiased(signs: np.ndarray) -> np.ndarray:
+        signed = np.einsum("ij,ij->i", signs @ kernel, signs)
+        if len(groups.sizes) == 1:
+            return signed / (n * (n - 1))
+        alike, leaning = (totals.sum() + signed) / 4, signs @ totals / 2
+        between = (totals.sum() - signed) / 4
+        return (alike + leaning) / (n * (n - 1)) + (alike - leaning) / (m * (m - 1)) - 2 * between / (n * m)
 
-    at_pilot_size = np.hstack([simulate(scale, np.array([pilot.sizes])) for scale in SCALES])
-    target = _carried_evidence(observed, pvalue, null, at_pilot_size[:, 0])
-    reached = np.maximum.accumulate(np.quantile(at_pilot_size, 1 - question.levels, axis=0), axis=1)
-    scales = [
-        np.sqrt(np.interp(target, quantiles, SCALES**2)) if level > pvalue else 0.0
-        for level, quantiles in zip(question.levels, reached, strict=True)
-    ]
+    observed = float(unbiased(groups.signs[None].astype(float))[0])
 
-    plan = np.tile(question.nodes[:, None], len(pilot.sizes))
-    thresholds = np.quantile(simulate(0, plan, question.null_draws(2 * N_STUDIES)), 1 - question.alpha, axis=0)
-    power = np.array(
-        [
-            _between_nodes(simulate(scale, plan) - thresholds, question)
-            if scale
-            else np.full(len(question.sizes), question.alpha)
-            for scale in (*scales, 1.0)
-        ]
-    )
-    return Curves(pvalue, power[:-1], power[-1])
+    def draw(count: int, rng: np.random.Generator) -> np.ndarray:
+        signs = groups.relabelled(count, rng).astype(float)
+        return np.where(np.abs(signs @ groups.signs) == len(kernel), observed, unbiased(signs))
+
+    null = runner.simulate(draw, n_permutations, RELABELLINGS_IN_A_CHUNK, "Relabelling")
+    return Outcome(observed, float(rank_pvalue(observed, null)), null)
 
 
-def _carried_evidence(observed: float, pvalue: float, null: np.ndarray, simulated_null: np.ndarray) -> float:
-    """The simulated statistic with the pilot's p-value. Matching p-values cancels the bias of resampling."""
-    if pvalue >= RESOLVED_PVALUE:
-        return float(np.quantile(simulated_null, 1 - pvalue))
-    excess = (observed - np.quantile(null, 1 - RESOLVED_PVALUE)) / null.std()
-    return float(np.quantile(simulated_null, 1 - RESOLVED_PVALUE) + excess * simulated_null.std())
+def _noise(kernel: np.ndarray, sizes: tuple[int, ...]) -> np.ndarray:
+    """Products of residuals from the groups' means, none of which leans on a subject's product with itself."""
+    noise, edges = np.empty_like(kernel), np.cumsum([0, *sizes])
+    blocks = [slice(*ends) for ends in pairwise(edges)]
+    for rows in blocks:
+        for columns in blocks:
+            block, own = kernel[rows, columns].copy(), int(rows == columns)
+            if own:
+                np.fill_diagonal(block, 0)
+            n, m = block.shape
+            means = block.sum(axis=0) / (n - 2 * own) + block.sum(axis=1)[:, None] / (m - 2 * own)
+            noise[rows, columns] = block - means + block.sum() / ((n - own) * (m - 2 * own))
+    np.fill_diagonal(noise, 0)
+    return noise * np.sqrt(len(noise) / max(len(noise) - 2 * len(blocks) - 1, 1))
 
 
-def _between_nodes(margins: np.ndarray, question: Question) -> np.ndarray:
-    """Power at every size, from margins over the threshold (study, node). Its probit is near linear in sqrt(n)."""
-    power = np.clip((margins > 0).mean(axis=0), question.alpha, 1 - 0.1 / len(margins))
-    return special.ndtr(np.interp(np.sqrt(question.sizes), np.sqrt(question.nodes), special.ndtri(power)))
-
-
-def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("ij,ij->i", first, second)
+def _spread(noise: np.ndarray) -> float:
+    return max(float(np.sqrt(np.mean(noise**2))), 1e-12)

@@ -1,0 +1,38 @@
+"""From voxels to what a test sees: a region, its mean, or principal components."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nisure.power.groups import Groups
+from nisure.power.question import Evidence, PlannedTest
+from nisure.runtime.errors import InputError, check_count
+from nisure.runtime.phrases import counted
+
+
+def tested_features(evidence: Evidence, test: PlannedTest, region: np.ndarray, n_components: int | None) -> Evidence:
+    """A voxelwise test keeps every voxel, since it is corrected for all of them. Others see only the region."""
+    if not region.all() and (n_components is not None or not test.is_voxelwise):
+        support = evidence.support and evidence.support.keeping(region)
+        evidence = replace(evidence.mapped(lambda groups: groups.keeping(region)), support=support)
+    if (reduce := test.reduce) is not None:
+        evidence = evidence.mapped(lambda groups: groups.mapped(reduce))
+        if not evidence.real.sd.all():
+            raise InputError("The region's mean is the same in every subject. Were the maps centred on it?")
+    if n_components is not None:
+        axes = principal_axes(evidence.real, n_components)
+        evidence = evidence.mapped(lambda groups: groups.mapped(lambda rows: rows @ axes))
+    return evidence
+
+
+def principal_axes(groups: Groups, n_components: int) -> np.ndarray:
+    """(feature, component). No relabelling changes them, so tests keep their level."""
+    n_components = check_count("n_components", n_components, 1, groups.n_features)
+    rows = groups.pooled().astype(float)
+    is_wide = len(rows) < groups.n_features
+    variances, vectors = np.linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows)
+    rank = int((variances > 1e-11 * variances[-1]).sum())
+    if n_components > rank:
+        raise InputError(f"These subjects have only {counted(rank, 'principal component')}. Ask for fewer.")
+    variances, vectors = variances[::-1][:n_components], vectors[:, ::-1][:, :n_components]
+    return rows.T @ vectors / np.sqrt(variances) if is_wide else vectors

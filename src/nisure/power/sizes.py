@@ -1,0 +1,56 @@
+"""The group sizes that are searched, and the table of power by size."""
+
+import math
+from collections.abc import Iterable
+from itertools import count
+
+import numpy as np
+import pandas as pd
+
+from nisure.power.question import Curves
+from nisure.runtime.errors import InputError, check_count
+from nisure.stats.pvalues import cases_to_reach
+
+USUAL_LARGEST_SIZE = 500
+LARGEST_SIZE = 10_000
+
+
+def checked_sizes(sizes: Iterable[int] | None) -> list[int]:
+    if sizes is None:
+        return []
+    whole = (
+        int(size) if isinstance(size, float) and size % 1 == 0 else size
+        for size in (sizes if isinstance(sizes, Iterable) else [sizes])
+    )
+    wanted = {check_count("A group size", size, 0, LARGEST_SIZE) for size in whole}
+    if not wanted:
+        raise InputError("sizes is empty. List the group sizes to tabulate, or leave it out.")
+    return sorted(wanted)
+
+
+def group_sizes(n: int, ratio: float | None) -> tuple[int, ...]:
+    """Of a study with `n` subjects in its first group. `ratio` is the second over the first; None for one group."""
+    return (n,) if ratio is None else (n, math.ceil(n * ratio - 1e-9))
+
+
+def fewest_subjects(ratio: float | None, alpha: float | None) -> int:
+    """A permutation test at `alpha` has no power at all until its distinct relabellings can reach it."""
+
+    def is_enough(sizes: tuple[int, ...]) -> bool:
+        n_ways = 2 ** sizes[0] if len(sizes) == 1 else math.comb(sum(sizes), sizes[0])
+        return min(sizes) >= 2 and (alpha is None or n_ways // 2 >= cases_to_reach(alpha))
+
+    return next(n for n in count(2) if is_enough(group_sizes(n, ratio)))
+
+
+def tabulate(curves: Curves, sizes: np.ndarray) -> pd.DataFrame:
+    """Power never falls with the size or the level; simulation noise is resolved towards less power."""
+    rising = np.minimum.accumulate(np.vstack([curves.calibrated, curves.uncorrected])[:, ::-1], axis=1)[:, ::-1]
+    upper, estimate, safeguard, lower = np.minimum.accumulate(rising[3::-1])
+    columns = {"estimate": estimate, "lower": lower, "upper": upper, "safeguard": safeguard, "uncorrected": rising[4]}
+    return pd.DataFrame({"n": sizes, **columns})
+
+
+def first_size(curve: pd.DataFrame, name: str, power: float) -> int | None:
+    enough = curve[name].to_numpy() >= power
+    return int(curve["n"].iloc[enough.argmax()]) if enough.any() else None

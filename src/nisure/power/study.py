@@ -1,0 +1,75 @@
+"""A planned study: its test, what it must find, and the curves that a pilot gives for it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from nisure.inputs.support import Support
+from nisure.power.aims import effect_size, read_effect, read_region, with_effect
+from nisure.power.features import tested_features
+from nisure.power.groups import Groups
+from nisure.power.question import Aim, Evidence, PlannedTest, Question
+from nisure.runtime.errors import InputError
+from nisure.runtime.phrases import counted
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    test: PlannedTest
+    support: Support
+    region: np.ndarray
+    share: float
+    n_components: int | None
+    effects: np.ndarray | None  # as stated, for each voxel
+    size: float | None  # the stated effect, if it is one number
+
+    @classmethod
+    def of(
+        cls,
+        test: PlannedTest,
+        support: Support,
+        roi: Any,
+        share: float | None,
+        effect: Any,
+        n_components: int | None,
+        notes: list[str],
+    ) -> "Study":
+        if share and (n_components is not None or not test.is_voxelwise):
+            raise InputError("A share of a region needs a test of each voxel: max-t, cluster or t-fdr, with no PCA.")
+        if share and roi is None and effect is None:
+            raise InputError("The aim is a share of a region, but no region was given. Add --roi.")
+        if effect is not None and n_components is not None:
+            raise InputError("A stated effect has no size on components learnt from the pilot. Drop n_components.")
+        region = read_region(roi, support, notes)
+        effects = None if effect is None else read_effect(effect, support, region, notes)
+        share = 0.5 * (effects is not None and test.is_voxelwise) if share is None else share
+        if effects is not None and roi is None and (share or test.reduce):
+            region = np.abs(effects) >= np.abs(effects).max() / 2
+            notes.append(
+                f"With no roi, the region is the {counted(int(region.sum()), 'voxel')} at which the stated "
+                "effect is at least half its largest."
+            )
+        return cls(test, support, region, share, n_components, effects, effect_size(effect))
+
+    @property
+    def success(self) -> str:
+        """What the study finds, if it succeeds."""
+        region = f"the region's {counted(int(self.region.sum()), 'voxel')}"
+        if self.share:
+            return f"{ {0.5: 'half', 1: 'all'}.get(self.share, f'{100 * self.share:g}%') } of {region}"
+        success = self.test.success.replace("voxel", "component") if self.n_components else self.test.success
+        return success if self.region.all() else f"{success} in {region}"
+
+    def evidence(self, real: Groups, world: Groups) -> Evidence:
+        evidence = Evidence(real, world, self.support)
+        if self.effects is None:
+            return tested_features(evidence, self.test, self.region, self.n_components)
+        if self.size is not None and self.test.reduce:  # one number is then the d of the region's mean
+            return with_effect(tested_features(evidence, self.test, self.region, None), np.array([self.size]))
+        return tested_features(with_effect(evidence, self.effects), self.test, self.region, None)
+
+    def question(self, evidence: Evidence, general: Question) -> Question:
+        is_whole = evidence.real.n_features == len(self.region) and evidence.support is not None
+        aim = Aim(self.region if is_whole else np.ones(evidence.real.n_features, bool), self.share)
+        return replace(general, aim=aim, scales=np.ones(4) if evidence.is_stated else general.scales)

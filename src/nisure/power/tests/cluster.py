@@ -1,0 +1,85 @@
+"""Cluster mass, with a family-wise threshold from the permutation maximum.
+
+The pilot's critical mass is used at every size. With fewer degrees of freedom a t map is rougher but its tails
+are longer, and in random field theory the two nearly cancel.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nisure.inputs.support import Support
+from nisure.power.calibration import Studies
+from nisure.power.groups import Groups, degrees_of_freedom
+from nisure.power.question import Curves, Evidence, Outcome, Question
+from nisure.power.tests.voxelwise import SIMULATED_VOXELS, World, relabelled, t_threshold, voxelwise_curves
+from nisure.runtime.chunks import Runner
+from nisure.runtime.errors import InputError
+from nisure.stats.pvalues import rank_pvalue
+
+FORMING_PVALUE = 0.001  # two-sided
+SIMULATED_SHARE = 0.25
+
+
+def run(groups: Groups, support: Support | None, n_permutations: int, runner: Runner) -> Outcome:
+    from nisure.stats.clusters import signed_clusters
+
+    support = _with_geometry(support)
+    observed, null = _largest_masses(groups, support, n_permutations, runner)
+    clusters = signed_clusters(support.spread(groups.t), float(t_threshold(FORMING_PVALUE, groups.dof)))
+    pvalues = np.r_[1, rank_pvalue(clusters.masses, null)][clusters.labels[support.pixels]]
+    return Outcome(observed, float(rank_pvalue(observed, null)), null, pvalues)
+
+
+def curves(evidence: Evidence, question: Question, runner: Runner) -> Curves:
+    from nisure.stats.discoveries import cluster_summaries
+
+    support, aim = _with_geometry(evidence.support), question.aim
+    everywhere = _largest_masses(evidence.real, support, question.n_null_draws, runner)
+    critical = float(np.quantile(everywhere[1], 1 - question.alpha))
+    most = max(SIMULATED_VOXELS, int(aim.region.sum() * (1 if aim.share else SIMULATED_SHARE)))
+    world = World.of(evidence, question, most)
+    neighbours = _neighbours_within(world, support)
+
+    def least(studies: Studies, mass: float = critical) -> np.ndarray:
+        forming = float(t_threshold(FORMING_PVALUE, degrees_of_freedom(studies.sizes)))
+        return world.least_to_find(studies, lambda t: cluster_summaries(t, forming, neighbours, mass)[:, 1])
+
+    def pilot_test(region: Groups) -> tuple[float, Callable[[Studies], np.ndarray]]:
+        observed, null = everywhere
+        if region is not evidence.real:
+            observed, null = _largest_masses(region, support.keeping(aim.region), question.n_null_draws, runner)
+        return float(rank_pvalue(observed, null)), lambda studies: least(studies, observed)
+
+    return voxelwise_curves(world, least, pilot_test, evidence, question, runner)
+
+
+def _largest_masses(groups: Groups, support: Support, count: int, runner: Runner) -> tuple[float, np.ndarray]:
+    from nisure.stats.discoveries import cluster_summaries
+    from nisure.stats.enhancement import face_neighbours
+
+    neighbours, forming = face_neighbours(support.pixels), float(t_threshold(FORMING_PVALUE, groups.dof))
+
+    def largest(t: np.ndarray) -> np.ndarray:
+        return np.maximum(*(cluster_summaries(side, forming, neighbours, 0.0)[:, 0] for side in (t, -t)))
+
+    return relabelled(groups, largest, count, runner)
+
+
+def _neighbours_within(world: World, support: Support) -> np.ndarray:
+    """Among the simulated voxels. Those whose effects have opposite signs do not join."""
+    from nisure.stats.enhancement import face_neighbours
+
+    position = np.full(int(support.pixels.sum()) + 1, -1, np.int32)
+    position[world.columns] = range(len(world.columns))
+    neighbours = position[face_neighbours(support.pixels)[world.columns]]
+    return np.where(world.directions[neighbours] == world.directions[:, None], neighbours, -1)
+
+
+def _with_geometry(support: Support | None) -> Support:
+    if support is None or (not support.grid.placed and len(support.grid.axes) < 2):
+        raise InputError(
+            "Clusters need voxels that have neighbours, and these features have none. "
+            "Give images or arrays of pictures, with no principal components, or choose another test."
+        )
+    return support

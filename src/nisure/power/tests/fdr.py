@@ -1,0 +1,54 @@
+"""A t-test for each feature, with the false discovery rate controlled as by Benjamini and Hochberg."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from nisure.inputs.support import Support
+from nisure.power.calibration import Studies
+from nisure.power.groups import Groups, degrees_of_freedom
+from nisure.power.question import Curves, Evidence, Outcome, Question
+from nisure.power.tests.voxelwise import World, t_pvalue, t_threshold, voxelwise_curves
+from nisure.runtime.chunks import Runner
+
+EXACT_RANKS = 64  # past these, thresholds are interpolated
+
+
+def run(groups: Groups, support: Support | None, n_permutations: int, runner: Runner) -> Outcome:
+    from scipy.stats import false_discovery_control
+
+    adjusted = false_discovery_control(t_pvalue(groups.t, groups.dof))
+    return Outcome(float(np.abs(groups.t).max()), float(adjusted.min()), None, adjusted)
+
+
+def simes_pvalue(t: np.ndarray, dof: int | np.ndarray) -> np.ndarray:
+    """The lowest false discovery rate at which any feature, along the last axis, is significant."""
+    n_features = t.shape[-1]
+    return (np.sort(t_pvalue(t, dof)) * (n_features / np.arange(1, n_features + 1))).min(axis=-1)
+
+
+def curves(evidence: Evidence, question: Question, runner: Runner) -> Curves:
+    from nisure.stats.discoveries import count_discoveries
+
+    world = World.of(evidence, question)
+    ranks = np.arange(1, len(world.columns) + 1)
+    exact = np.unique(np.r_[ranks[:EXACT_RANKS], np.geomspace(1, ranks[-1], EXACT_RANKS)])
+
+    @cache
+    def thresholds(step: float, dof: int) -> np.ndarray:
+        return np.interp(np.log(ranks), np.log(exact), t_threshold(exact * step, dof)).astype(np.float32)
+
+    def least(studies: Studies, rate: float, n_tested: int) -> np.ndarray:
+        """Voxels that are not simulated count as never significant."""
+        by_rank = thresholds(rate * world.stride / n_tested, degrees_of_freedom(studies.sizes))
+        return world.least_to_find(studies, lambda t: count_discoveries(t, by_rank))
+
+    def pilot_test(region: Groups) -> tuple[float, Callable[[Studies], np.ndarray]]:
+        pvalue = float(simes_pvalue(region.t, region.dof))
+        return pvalue, lambda studies: least(studies, pvalue, region.n_features)
+
+    def planned(studies: Studies) -> np.ndarray:
+        return least(studies, question.alpha, evidence.real.n_features)
+
+    return voxelwise_curves(world, planned, pilot_test, evidence, question, runner)

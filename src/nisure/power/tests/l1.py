@@ -1,0 +1,103 @@
+"""The L1 mean-embedding test of Scetbon and Varoquaux (2019), with a permutation null.
+
+Features are a Gaussian kernel at a few locations, and the statistic is the L1 norm of their whitened mean
+difference. Its asymptotic null is liberal in small samples. Locations are drawn without the labels, so the
+permutation test is exact and no subjects are spent on choosing them.
+"""
+
+import numpy as np
+
+from nisure.inputs.support import Support
+from nisure.power.calibration import Studies, bisect, calibrate, null_thresholds
+from nisure.power.groups import Groups, contrast, effective_size
+from nisure.power.question import Curves, Evidence, Outcome, Question
+from nisure.power.tests import mmd
+from nisure.power.tests.kernels import Geometry
+from nisure.runtime.chunks import Runner
+from nisure.stats.pvalues import rank_pvalue
+
+N_LOCATIONS = 5
+RIDGE = 1e-5  # times the features' variance
+LOCATION_SETS = 25  # a planned study draws its own locations, so the plan averages over many
+RELABELLINGS_IN_A_CHUNK = 500
+
+
+def run(groups: Groups, support: Support | None, n_permutations: int, runner: Runner) -> Outcome:
+    features = _features(groups, 1, runner)
+
+    def statistic(signs: np.ndarray) -> np.ndarray:
+        signed = np.array([signs] if len(groups.sizes) == 1 else [signs > 0, signs < 0], float)
+        difference, whitening = _whitened(features, np.abs(signed), signed, groups.sizes)
+        return _norm(whitening, difference)
+
+    observed = float(statistic(groups.signs[None])[0])
+
+    def draw(count: int, rng: np.random.Generator) -> np.ndarray:
+        signs = groups.relabelled(count, rng)
+        return np.where(np.abs(signs @ groups.signs) == signs.shape[1], observed, statistic(signs))
+
+    null = runner.simulate(draw, n_permutations, RELABELLINGS_IN_A_CHUNK, "Relabelling")
+    return Outcome(observed, float(rank_pvalue(observed, null)), null)
+
+
+def curves(evidence: Evidence, question: Question, runner: Runner) -> Curves:
+    """The pilot's evidence is averaged over sets of locations, in the L2 form that makes it a kernel statistic."""
+    real, features = (_features(groups, LOCATION_SETS, runner) for groups in (evidence.real, evidence.world))
+    pvalue, observed = mmd.pilot_evidence(_whitened_products(real), evidence, question, runner)
+    averaged = mmd.World.of(_whitened_products(features), evidence)
+    by_set = evidence.world.split(features.swapaxes(0, 1))
+    shifts, residuals = by_set.difference, by_set.residuals()[: evidence.n_rows].swapaxes(0, 1)
+    effect = float(np.sqrt(np.mean(shifts**2) / np.mean(residuals**2))) + 1e-12
+
+    def moments(studies: Studies) -> tuple[np.ndarray, np.ndarray]:
+        signed = studies.tallies[:, :, 0] - studies.tallies[:, :, 1]
+        return _whitened(residuals, studies.counts, signed, studies.sizes)
+
+    thresholds = null_thresholds(lambda studies: _norm(*moments(studies)[::-1]), evidence, question, runner)
+
+    def least(studies: Studies) -> np.ndarray:
+        if studies.node is None:
+            return averaged.least_to_pass(studies, observed)
+        difference, whitening = moments(studies)
+        shift, threshold = np.resize(shifts, difference.shape), thresholds[studies.node]
+        scales = bisect(lambda c: _norm(whitening, difference + c[:, None] * shift) > threshold, studies, effect)
+        return np.column_stack([scales, scales])
+
+    return calibrate(least, pvalue, evidence, question, runner)
+
+
+def _features(groups: Groups, n_sets: int, runner: Runner) -> np.ndarray:
+    """(set, subject, location), centred as no relabelling changes."""
+    values = Geometry.of(groups).at_random_locations(n_sets * N_LOCATIONS, runner.rng("locations"))
+    return groups.split(values).pooled().reshape(-1, n_sets, N_LOCATIONS).swapaxes(0, 1)
+
+
+def _whitened_products(features: np.ndarray) -> np.ndarray:
+    bases = np.concatenate(np.linalg.qr(features)[0], axis=1)
+    return bases @ bases.T
+
+
+def _whitened(
+    features: np.ndarray, counts: np.ndarray, signed: np.ndarray, sizes: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each study's difference of means, and the symmetric inverse root of that difference's covariance.
+
+    Studies take the sets of `features` in turn.
+    """
+    squares = (features[..., None] * features[..., None, :]).reshape(*features.shape[:2], -1)
+
+    def summed(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+        by_set = np.resize(weights, (-(-len(weights) // len(values)), len(values), weights.shape[1])).swapaxes(0, 1)
+        return (by_set @ values).swapaxes(0, 1).reshape(-1, values.shape[2])[: len(weights)]
+
+    means, covariance = [], RIDGE * features.var() / effective_size(sizes) * np.eye(N_LOCATIONS)
+    for tally, weights, n in zip(counts, signed, sizes, strict=True):
+        means.append(mean := summed(weights, features) / n)
+        scatter = summed(tally, squares).reshape(-1, N_LOCATIONS, N_LOCATIONS) - n * mean[:, None] * mean[..., None]
+        covariance = covariance + scatter / (n * (n - 1))
+    values, vectors = np.linalg.eigh(covariance)
+    return contrast(means), vectors / np.sqrt(np.maximum(values, 1e-300))[:, None] @ vectors.mT
+
+
+def _norm(whitening: np.ndarray, difference: np.ndarray) -> np.ndarray:
+    return np.abs(np.einsum("sij,sj->si", whitening, difference)).sum(axis=1)

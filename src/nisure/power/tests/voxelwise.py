@@ -1,0 +1,148 @@
+"""What the voxelwise tests share: t maps of relabelled pilots, and of simulated studies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from nisure.power.calibration import Studies, bisect, calibrate
+from nisure.power.groups import Groups, contrast, degrees_of_freedom, effective_size
+from nisure.power.question import Curves, Evidence, Question
+from nisure.runtime.chunks import Runner, chunks
+from nisure.stats.pvalues import rank_pvalue
+
+SIMULATED_VOXELS = 2000
+RELABELLINGS_IN_A_CHUNK, VALUES_IN_A_CHUNK = 125, 2**22
+TILE_VOXELS = 2048
+
+
+@dataclass(frozen=True)
+class World:
+    """The voxels that are simulated, turned so that every effect is positive."""
+
+    columns: np.ndarray
+    directions: np.ndarray
+    residuals: np.ndarray  # with a mean square of 1
+    squares: np.ndarray
+    shapes: np.ndarray  # (shape, voxel): the effect as it is, and a more focal one
+    needed: int  # significant voxels, for success
+    stride: float  # how many voxels of the region each one stands for
+
+    @classmethod
+    def of(cls, evidence: Evidence, question: Question, most: int = SIMULATED_VOXELS) -> "World":
+        """The strongest voxels decide whether any is found; a share is judged on an even sample of them all."""
+        aim, effects = question.aim, evidence.world.effects
+        columns = np.flatnonzero(aim.region)
+        ranked = columns[np.argsort(-np.abs(effects[columns]), kind="stable")]
+        stride = max(len(ranked) / most, 1) if aim.share else 1
+        columns = ranked[((np.arange(min(most, len(ranked))) + 0.5) * stride).astype(int)]
+        directions, needed = np.where(effects[columns] < 0, -1, 1), aim.needed(len(columns))
+        residuals = evidence.world.mapped(lambda group: group[:, columns]).residuals()[: evidence.n_rows]
+        residuals = (residuals * (directions / np.sqrt(np.mean(residuals**2, axis=0)))).astype(np.float32, order="C")
+        broad = np.maximum(np.abs(effects[columns]), 1e-9)
+        shapes = [broad, broad * (broad / broad[needed - 1]) ** 2]
+        is_uncertain = question.scales is None and len(columns) > 1
+        shapes = np.maximum(shapes[: 1 + is_uncertain], 1e-12).astype(np.float32)
+        return cls(columns, directions, residuals, residuals**2, shapes, needed, stride)
+
+    def moments(self, studies: Studies) -> tuple[np.ndarray, np.ndarray]:
+        """Each study's mean or difference of means with no effect added, and its standard error."""
+        means = [weights @ self.residuals for weights in studies.mean_weights]
+        errors = studies.counts.sum(axis=0) @ self.squares
+        for mean, size in zip(means, studies.sizes, strict=True):
+            errors -= size * mean**2
+        errors *= 1 / (degrees_of_freedom(studies.sizes) * effective_size(studies.sizes))
+        return contrast(means), np.sqrt(np.maximum(errors, 1e-12, out=errors), out=errors)
+
+    def least_to_pass(self, studies: Studies, threshold: float) -> np.ndarray:
+        """c* for enough voxels to pass a threshold u. A voxel passes once c >= (u SE - mean) / effect."""
+        means, gaps = self.moments(studies)
+        gaps *= float(threshold)
+        gaps -= means
+        rank = self.needed - 1
+        least = [gaps * (1 / shape) for shape in self.shapes]
+        least = [np.partition(each, rank, axis=1)[:, rank] if rank else each.min(axis=1) for each in least]
+        return np.maximum(np.column_stack(least), 0)
+
+    def least_to_find(self, studies: Studies, count_found: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """c* for a test that counts each study's significant voxels from its whole t map."""
+        means, errors = self.moments(studies)
+        means /= errors
+
+        def least(shape: np.ndarray) -> np.ndarray:
+            slopes = shape / errors
+
+            def succeeds(scales: np.ndarray) -> np.ndarray:
+                t = slopes * scales.astype(np.float32)[:, None]
+                t += means
+                return count_found(t) >= self.needed
+
+            return bisect(succeeds, studies, float(shape[self.needed - 1]))
+
+        return np.column_stack([least(shape) for shape in self.shapes])
+
+
+def voxelwise_curves(
+    world: World,
+    planned: Callable[[Studies], np.ndarray],
+    pilot_test: Callable[[Groups], tuple[float, Callable[[Studies], np.ndarray]]],
+    evidence: Evidence,
+    question: Question,
+    runner: Runner,
+) -> Curves:
+    """`pilot_test` gives the p-value of the pilot's region, and the c* at which studies match its evidence."""
+    region = evidence.real.keeping(question.aim.region)
+    if question.aim.share:  # the evidence for a share is the t that so many voxels reach, whatever the test
+        rank = region.n_features - question.aim.needed(region.n_features)
+        observed, null = relabelled(
+            region, lambda t: np.partition(np.abs(t), rank)[:, rank], question.n_null_draws, runner
+        )
+        pvalue, matching = float(rank_pvalue(observed, null)), lambda studies: world.least_to_pass(studies, observed)
+    else:
+        pvalue, matching = pilot_test(region)
+
+    def least(studies: Studies) -> np.ndarray:
+        return matching(studies) if studies.node is None else planned(studies)
+
+    return calibrate(least, pvalue, evidence, question, runner)
+
+
+def relabelled(
+    groups: Groups, statistic: Callable[[np.ndarray], np.ndarray] | None, count: int, runner: Runner
+) -> tuple[float, np.ndarray]:
+    """A statistic of the t map, as observed and for `count` relabellings; max |t| for None.
+
+    t rises with the cosine between a voxel's values and the contrast, so all maps are one matrix product.
+    """
+    directions = groups.pooled()
+    directions /= np.sqrt(np.einsum("ij,ij->j", directions, directions, dtype=float))
+    directions = directions.astype(np.float32, copy=False)
+    observed = float(np.abs(groups.t).max() if statistic is None else statistic(groups.t[None])[0])
+
+    def as_t(cosines: np.ndarray) -> np.ndarray:
+        return cosines * np.sqrt(groups.dof / np.maximum(1 - cosines**2, 1e-12))
+
+    def draw(size: int, rng: np.random.Generator) -> np.ndarray:
+        signs = groups.relabelled(size, rng)
+        contrasts = (groups.weights(signs) * np.sqrt(effective_size(groups.sizes))).astype(np.float32)
+        if statistic is None:
+            tiles = (contrasts @ directions[:, voxels] for voxels in chunks(groups.n_features, TILE_VOXELS))
+            values = as_t(np.max([np.abs(tile, out=tile).max(axis=1) for tile in tiles], axis=0).astype(float))
+        else:
+            values = statistic(as_t(contrasts @ directions))
+        # Rounding must not separate the pilot from a draw that repeats it or its mirror image.
+        return np.where(np.abs(signs @ groups.signs) == len(directions), observed, values)
+
+    size = RELABELLINGS_IN_A_CHUNK
+    size = size if statistic is None else min(size, VALUES_IN_A_CHUNK // groups.n_features)
+    return observed, runner.simulate(draw, count, size, "Relabelling")
+
+
+def t_threshold(pvalue: float | np.ndarray, dof: int | np.ndarray) -> np.ndarray:
+    """The |t| that has this two-sided p-value."""
+    return -special.stdtrit(dof, np.clip(pvalue, 1e-100, 1) / 2)
+
+
+def t_pvalue(t: float | np.ndarray, dof: int | np.ndarray) -> np.ndarray:
+    return np.maximum(2 * special.stdtr(dof, -np.abs(t)), np.finfo(float).tiny)

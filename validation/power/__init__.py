@@ -1,0 +1,1 @@
+"""Studies of `power_analysis`: populations, the truth from whole studies, and tables of pilots."""
