@@ -7,8 +7,9 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy import linalg, ndimage
+from scipy import linalg
 
+from nisure.anomaly.change.intensity import cauchy_weights
 from nisure.anomaly.change.scans import Scan
 from nisure.anomaly.change.space import Space
 
@@ -21,11 +22,15 @@ RIGID = np.concatenate([SHIFTS, TURNS])
 SIMILAR = np.concatenate([RIGID, [np.diag([1, 1, 1, 0]) / RADIUS_MM]])
 AFFINE = np.concatenate([SHIFTS, _UNITS[:3, :3].reshape(9, 4, 4) / RADIUS_MM])
 
-USUAL_SIZE = 0.92  # of a brain, beside the template's
+SMALLEST, USUAL_SIZE, LARGEST = 0.65, 0.92, 1.25  # of a brain, beside the template's
 # From a scan's centre of mass to its brain's, which a long neck puts far above it.
-START_SHIFTS_MM = list(product((-10, 0, 10), range(-30, 31, 10), range(-20, 71, 10)))
-START_PITCHES_DEGREES = (-30, -15, 0, 15, 30)
-N_STARTS = 6
+START_SHIFTS_MM = np.array(list(product(range(-16, 17, 8), range(-32, 33, 8), range(-16, 73, 8))))
+# Nods, then every way that a head lies. The second search is made only where the first finds no good fit.
+START_TURNS_DEGREES = (
+    [(-15, 0, 0), (0, 0, 0), (15, 0, 0)],
+    list(product(range(-45, 46, 15), (-15, 0, 15), (-15, 0, 15))),
+)
+N_STARTS, GOOD_FIT = 2, 0.5
 MOST_STEPS, LONGEST_STEP_MM, SETTLED_MM = 30, 6.0, 0.01
 SLOPE_MM = 0.5
 
@@ -47,48 +52,56 @@ def distance_mm(first: np.ndarray, second: np.ndarray, points: np.ndarray) -> fl
 
 def fit_template(scan: Scan, template: Scan, points: np.ndarray) -> tuple[np.ndarray, float]:
     """The affine pose of the template in a scan, and their correlation there."""
-    coarse, coarse_target = scan.blurred(4, 4), template.blurred(3, 4).at(np.eye(4), points[:1500])
+    coarse, fine, fits = scan.blurred(4, 4), scan.blurred(2, 2.5), []
+    few, more = points[:1500], points[:8000]
+    coarse_target, fine_target = template.blurred(3, 4).at(np.eye(4), few), template.blurred(1, 2).at(np.eye(4), more)
 
-    def score(pose: np.ndarray, count: int) -> float:
-        values = coarse.at(pose, points[:count])
-        is_plausible = 0.65 < np.cbrt(np.linalg.det(pose)) < 1.25
-        return correlation(values, coarse_target[:count]) * np.isfinite(values).mean() * is_plausible
+    def score(pose: np.ndarray) -> float:
+        values, is_plausible = coarse.at(pose, few), SMALLEST < np.cbrt(np.linalg.det(pose)) < LARGEST
+        return _detrended_correlation(values, coarse_target, few) * np.isfinite(values).mean() * is_plausible
 
-    starts = _best_starts(coarse, points[:400], coarse_target[:400])
-    fits = [_climb(coarse, pose, points[:1500], coarse_target, SIMILAR, 0.2) for pose in starts]
-    pose = max(fits, key=lambda pose: score(pose, 1500))
-    fine, target = scan.blurred(2, 2.5), template.blurred(1, 2).at(np.eye(4), points[:8000])
-    pose = _climb(fine, pose, points[:8000], target, AFFINE, 0.03)
-    return pose, correlation(scan.at(pose, points), template.at(np.eye(4), points))
-
-
-def _best_starts(scan: Scan, points: np.ndarray, target: np.ndarray) -> list[np.ndarray]:
-    """The best of a grid of shifts and nods, by correlation times the share of the brain that is in view."""
-    centre = scan.affine[:3] @ [*ndimage.center_of_mass(scan.values > scan.values.mean()), 1]
-    shifts, poses, scores = np.array(START_SHIFTS_MM), [], []
-    for pitch in START_PITCHES_DEGREES:
-        turn = USUAL_SIZE * linalg.expm(np.radians(pitch) * RADIUS_MM * TURNS[0])[:3, :3]
-        origins = centre + shifts - turn @ points.mean(axis=0)
-        values = scan.at(np.eye(4), (origins[:, None] + points @ turn.T).reshape(-1, 3)).reshape(len(shifts), -1)
-        seen = np.isfinite(values)
-        values, targets = (_standardised(np.where(seen, each, 0), seen) for each in (values, target))
-        scores += list((values * targets).sum(axis=1) * seen.mean(axis=1))
-        poses += [(turn, origin) for origin in origins]
-    return [np.vstack([np.column_stack(poses[at]), [0, 0, 0, 1]]) for at in np.argsort(scores)[-N_STARTS:]]
+    for turns in START_TURNS_DEGREES:
+        starts = [start for turn in turns for start in _best_starts(coarse, turn, few[:400], coarse_target[:400])]
+        pose = max((_climb(coarse, start, few, coarse_target, SIMILAR, 0.2) for start in starts), key=score)
+        pose = _climb(fine, pose, more, fine_target, AFFINE, 0.03)
+        fits.append((pose, _detrended_correlation(scan.at(pose, points), template.at(np.eye(4), points), points)))
+        if fits[-1][1] > GOOD_FIT:
+            break
+    return max(fits, key=lambda fit: fit[1])
 
 
-def _standardised(rows: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    rows = seen * (rows - rows.sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1))
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+def _detrended_correlation(values: np.ndarray, target: np.ndarray, points: np.ndarray) -> float:
+    trends, target = _trends(points), np.where(np.isnan(values), np.nan, target)
+    return correlation(*(each - trends @ _least_squares(trends, each) for each in (values, target)))
+
+
+def _trends(points: np.ndarray) -> np.ndarray:
+    """Polynomials up to the second degree, which stand for a bias field."""
+    terms = np.column_stack([points / RADIUS_MM, np.ones(len(points))])
+    rows, columns = np.triu_indices(4)
+    return terms[:, rows] * terms[:, columns]
+
+
+def _best_starts(scan: Scan, degrees: tuple[int, ...], points: np.ndarray, target: np.ndarray) -> list[np.ndarray]:
+    """With this turn, the shifts at which the scan is most like `target`; what is out of view counts as dark."""
+    centre = scan.affine[:3] @ [*np.argwhere(scan.values >= scan.values.mean()).mean(axis=0), 1]
+    turn = USUAL_SIZE * linalg.expm(np.tensordot(np.radians(degrees) * RADIUS_MM, TURNS, 1))[:3, :3]
+    origins = centre + START_SHIFTS_MM - turn @ points.mean(axis=0)
+    values = scan.at(np.eye(4), (origins[:, None] + points @ turn.T).reshape(-1, 3)).reshape(len(origins), -1)
+    trends, rows = np.linalg.qr(_trends(points))[0], np.nan_to_num(values)
+    rows -= rows @ trends @ trends.T
+    scores = rows @ target / (np.linalg.norm(rows, axis=1) + 1e-9) * np.isfinite(values).mean(axis=1)
+    return [np.vstack([np.column_stack([turn, origins[at]]), [0, 0, 0, 1]]) for at in np.argsort(scores)[-N_STARTS:]]
 
 
 def _climb(
     scan: Scan, pose: np.ndarray, points: np.ndarray, target: np.ndarray, motions: np.ndarray, settled_mm: float
 ) -> np.ndarray:
     """Raise the correlation with `target`: regress it on the scan's values and their slopes along `motions`."""
+    trends = _trends(points)
     for _ in range(MOST_STEPS):
         values, slopes = _linearised(scan, pose, points, motions)
-        *step, gain, _ = _least_squares(np.column_stack([slopes, values, np.ones(len(points))]), target)
+        *step, gain = _least_squares(np.column_stack([trends, slopes, values]), target)[trends.shape[1] :]
         if gain <= 0:
             break
         pose = pose @ _motion(np.divide(step, gain), motions)
@@ -126,15 +139,15 @@ def _flattened(scan: Scan) -> Scan:
 
 
 def _rigid_step(first: tuple[np.ndarray, np.ndarray], last: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-    """Cauchy weights keep real change, lesions and vessels from steering the fit."""
+    """Regress the gap between the scans on their mean slopes, with a gain and an offset."""
     level = (first[0] + last[0]) / 2
     design, gap = np.column_stack([(first[1] + last[1]) / 2, level, np.ones(len(level))]), first[0] - last[0]
     seen = np.isfinite(gap)
     if not seen.any():
         return np.zeros(len(RIGID))
-    spread = np.abs(gap - np.median(gap[seen]))
-    root_weights = 1 / np.hypot(1, spread / (4 * np.median(spread[seen]) + 1e-3))
-    return _least_squares(design * root_weights[:, None], gap * root_weights)[: len(RIGID)]
+    design, gap = design[seen], gap[seen]
+    roots = np.sqrt(cauchy_weights(gap - np.median(gap)))
+    return _least_squares(design * roots[:, None], gap * roots)[: len(RIGID)]
 
 
 def _linearised(scan: Scan, pose: np.ndarray, points: np.ndarray, motions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

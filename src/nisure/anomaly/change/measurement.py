@@ -1,5 +1,6 @@
 """From two scans to their change: align, resample once, match intensities, and follow the flow."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,9 +28,9 @@ class Measurement:
     figures: dict[str, float]  # for the checks
 
 
-def measure(scans: list[Scan], space: Space) -> Measurement:
+def measure(raw: Iterable[Scan], space: Space) -> Measurement:
     # Smoothing fine voxels to the map's own size keeps their noise from aliasing.
-    scans = [scan.blurred(_sigma_mm(scan, space.voxel_mm), space.voxel_mm / 2) for scan in scans]
+    scans = [scan.blurred(_sigma_mm(scan, space.voxel_mm), space.voxel_mm / 2) for scan in raw]
     poses, figures = _aligned([scan.blurred(_sigma_mm(scan, 1.5), ALIGNMENT_VOXEL_MM) for scan in scans], space)
     volumes, inside = _resampled(scans, poses, space)
     figures["coverage"] = float(inside.sum() / space.brain.sum())
@@ -38,6 +39,8 @@ def measure(scans: list[Scan], space: Space) -> Measurement:
 
     weight, alike = inside.astype(np.float32), matched(volumes, volumes, inside, space.voxel_mm)
     figures["pair_r"] = correlation(*(_detail(volume, weight, space)[inside] for volume in alike))
+    contrasts = [_detail(volume, weight, space)[inside].std() + 1e-6 for volume in volumes]
+    figures["contrast_ratio"] = float(max(contrasts) / min(contrasts))
     field = flow(*alike, weight)
     alike = matched(volumes, halfway(*volumes, field), inside, space.voxel_mm)
     field = refine(*alike, weight, field, 2)

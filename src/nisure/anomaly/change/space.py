@@ -43,7 +43,7 @@ class Space:
 
 
 def choose_space(aligned_to: Any, voxel_mm: int) -> Space:
-    voxel_mm = check_count("voxel_mm", voxel_mm, 1, 6)
+    voxel_mm = check_count("voxel_mm", voxel_mm, 2, 4)
     return _template_space(voxel_mm) if aligned_to is None else _shared_space(aligned_to, voxel_mm)
 
 

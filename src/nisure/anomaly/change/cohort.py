@@ -1,0 +1,184 @@
+"""`change_maps`: from a cohort's scans to a table of maps."""
+
+import atexit
+import math
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nisure.anomaly.change.api import Evidence, evidence, judged, space_settings
+from nisure.anomaly.change.carried import carried_columns
+from nisure.anomaly.change.checks import CHECKS, FAILED, OUTCOMES, REFUSED, SKIPPED
+from nisure.anomaly.change.cohort_result import MAPS, MOST_SHOWN, PICTURES, ChangeMaps
+from nisure.anomaly.change.pairing import Pair, find_pairs
+from nisure.anomaly.change.result import ChangeMap
+from nisure.anomaly.change.space import Space, choose_space
+from nisure.inputs.files import is_path
+from nisure.inputs.longitudinal import read_longitudinal
+from nisure.inputs.tables import Table, is_table, read_table
+from nisure.runtime.checkpoints import Checkpoint, Folder
+from nisure.runtime.chunks import RandomState, Runner
+from nisure.runtime.errors import InputError, check_between
+
+UNIT = "percent per year"
+
+
+def change_maps(
+    scans: Any,
+    *,
+    min_interval: float = 0.0,
+    voxel_mm: int = 2,
+    aligned_to: Any = None,
+    keep_failed: bool = False,
+    checkpoint: Folder = None,
+    rng: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> ChangeMaps:
+    """A map of yearly growth and atrophy for each person, from their first and last T1 scan.
+
+    Parameters
+    ----------
+    scans : path or DataFrame
+        A longitudinal BIDS folder, or a table with a row for each scan: image, subject, age, and a date or the
+        time since the first scan. The age at each scan will do for both.
+    min_interval : float
+        Leave out people whose scans are fewer years apart. The paper's rule is 1.
+    voxel_mm, aligned_to
+        As for `change_map`.
+    keep_failed : bool
+        Keep pairs that aligned but failed a check, once you have looked at their pictures.
+    checkpoint : path, optional
+        A folder for the pairs measured so far, so that the same call goes on where it stopped.
+    rng, n_jobs, progress
+        Nothing is drawn at random: the maps are the same for any seed, and any number of workers.
+
+    Returns
+    -------
+    ChangeMaps
+        Its `table` is ready for `fit_normative` and `detect`. The maps wait in a temporary folder until `save`.
+    """
+    runner, notes = Runner.of(0 if rng is None else rng, n_jobs, progress), list[str]()
+    table = _scan_table(scans)
+    pairs, spent = find_pairs(table, check_between("min_interval, in years,", min_interval, 0, 50), notes)
+    settings = space_settings(aligned_to, voxel_mm) | {
+        "min_interval": float(min_interval),
+        "keep_failed": bool(keep_failed),
+    }
+    workshop = _Workshop(table, choose_space(aligned_to, voxel_mm), settings, checkpoint, _scratch_folder())
+    records, shown = [], list[tuple[int, int, np.ndarray]]()
+    with runner.stream(workshop.process, enumerate(pairs, start=1), len(pairs), "Measuring pairs") as outputs:
+        for record, picture in outputs:
+            if picture is not None:  # only the worst few stay in memory
+                shown.append((-OUTCOMES.index(record["outcome"]), len(records), picture))
+                shown = sorted(shown, key=lambda each: each[:2])[:MOST_SHOWN]
+            records.append(record)
+    everyone = pd.DataFrame(records)
+    _refuse_if_none_measured(everyone)
+    used = everyone[everyone["used"]].reset_index(drop=True)
+    own = used.assign(image=f"{MAPS}/" + used["file"] + ".nii.gz")[["subject", "image", "age", "interval"]]
+    carried = carried_columns(
+        table, [pair for pair, each in zip(pairs, records, strict=True) if each["used"]], spent, notes
+    )
+    return ChangeMaps(
+        n_people=len(pairs),
+        n_maps=len(used),
+        listing=pd.concat([own, pd.DataFrame(carried)], axis=1),
+        pairs=everyone,
+        shown=tuple(row for _, row, _ in shown),
+        pictures=np.array([picture for *_, picture in shown]),
+        notes=tuple(notes),
+        seed=None,
+        settings={"table": table.source, **settings},
+    ).located(workshop.folder)
+
+
+def _scan_table(scans: Any) -> Table:
+    if is_path(scans) and Path(scans).expanduser().is_dir():
+        return read_longitudinal(Path(scans).expanduser())
+    if not is_path(scans) and not is_table(scans):
+        raise InputError(
+            "scans must be a table with a row for each scan, or a BIDS folder. For one pair, use change_map."
+        )
+    return read_table(scans)
+
+
+def _scratch_folder() -> Path:
+    """It lasts as long as Python does, since a table of paths can outlive the result that it came from."""
+    folder = Path(tempfile.mkdtemp(prefix="nisure-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for name in (MAPS, PICTURES):
+        (folder / name).mkdir()
+    return folder
+
+
+def _refuse_if_none_measured(pairs: pd.DataFrame) -> None:
+    if pairs["outcome"].isin([REFUSED, SKIPPED]).all():
+        reasons = pairs.drop_duplicates("reason").head(3)
+        raise InputError("No pair could be measured. " + " ".join(reasons["subject"] + ": " + reasons["reason"]))
+
+
+@dataclass(frozen=True)
+class _Workshop:
+    """Measures pairs and writes their files as it goes, so that memory does not grow with the cohort."""
+
+    table: Table
+    space: Space
+    settings: dict[str, Any]
+    checkpoint: Folder
+    folder: Path
+
+    def process(self, task: tuple[int, Pair]) -> tuple[dict[str, Any], np.ndarray | None]:
+        number, pair = task
+        record = {"subject": pair.subject, "used": False, "outcome": SKIPPED, "reason": pair.obstacle}
+        record |= {"age": round(pair.age, 3), "interval": round(pair.interval, 4)}
+        record |= dict.fromkeys(("ventricle_rate", "brain_rate", *CHECKS), math.nan) | {"file": ""}
+        if pair.obstacle:
+            return record, None
+        try:
+            change = judged(self._evidence(pair), pair.known, self.space, self.settings)
+        except InputError as error:
+            return record | {"reason": self._without_paths(str(error), pair)}, None
+        name = f"{number:04}_{re.sub(r'[^A-Za-z0-9_-]', '_', pair.subject)[:60]}"
+        used = change.outcome != REFUSED and (change.outcome != FAILED or self.settings["keep_failed"])
+        self._write(name, change, pair.interval if used else None)
+        if used:
+            changes = np.array([change.ventricle_change, change.brain_change], float)
+            record |= dict(zip(("ventricle_rate", "brain_rate"), changes / pair.interval, strict=True))
+        record |= {"used": used, "outcome": change.outcome, "reason": change.reason, "file": name}
+        return record | change.checks, change.picture
+
+    def _evidence(self, pair: Pair) -> Evidence:
+        files = [
+            (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns)
+            for path in pair.images
+            if is_path(path) and path.is_file()
+        ]
+        space = (self.space.brain, self.space.grid.affine, self.space.template is None)
+        checkpoint = Checkpoint(self.checkpoint if len(files) == 2 else None, files, *space)
+        if not (kept := checkpoint.load()):
+            checkpoint.save(kept := evidence(*pair.images, self.space))
+        return kept
+
+    def _write(self, name: str, change: ChangeMap, interval: float | None) -> None:
+        from matplotlib.image import imsave
+
+        imsave(self.folder / PICTURES / f"{name}.png", change.picture.repeat(2, 0).repeat(2, 1), origin="upper")
+        if interval is not None:
+            image = change.grid.image(change.volume * np.float32(100 / interval))
+            image.header["descrip"] = UNIT
+            image.to_filename(self.folder / MAPS / f"{name}.nii.gz")
+
+    def _without_paths(self, message: str, pair: Pair) -> str:
+        """A file's name may hold a date, and its folder a user's name."""
+        for which, row, image in zip(("first", "last"), pair.rows, pair.images, strict=True):
+            path = image if is_path(image) else image.get_filename() if hasattr(image, "get_filename") else None
+            for spelling in (str(Path(path).absolute()), str(path), Path(path).name) if path else ():
+                message = message.replace(spelling, f"the {which} scan (row {self.table.lines[self.table.kept[row]]})")
+        return message[0].upper() + message[1:]

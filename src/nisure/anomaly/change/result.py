@@ -1,0 +1,111 @@
+"""The change between two scans of one person."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nisure.anomaly.change.checks import CHECKS, FAILED
+from nisure.anomaly.change.pictures import CAPTION, TITLES, draw_strip
+from nisure.inputs.grids import Grid
+from nisure.report.page import Block, Columns, Panels, Tabular
+from nisure.report.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+REFERENCES = ("Horn and Schunck (1981). Determining optical flow. Artificial Intelligence 17, 185-203.",)
+
+
+def methods_text(settings: Mapping[str, Any]) -> str:
+    space = "a space that they already shared" if settings["aligned_to"] else "the MNI152 template by an affine fit"
+    return (
+        "The two T1 scans of a pair were aligned rigidly, each taking half of the motion, and were resampled once "
+        f"to {space}, with {settings['voxel_mm']} mm voxels. Their bias fields and histograms were matched. Change "
+        "was estimated in 3-D by a symmetric, coarse-to-fine Horn-Schunck optical flow, and expressed as the log "
+        "ratio of local volumes: positive for growth and negative for atrophy."
+    )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ChangeMap(Result):
+    """Local growth and atrophy between two scans.
+
+    Attributes
+    ----------
+    img : Nifti1Image
+        The log of the last volume over the first: 0.1 is about 10% growth. It is 0 outside `mask_img`.
+    mask_img : Nifti1Image
+        The brain, where both scans cover it.
+    passed : bool
+        False if a check failed, so that the map is not to be trusted. `reason` says why.
+    checks : dict
+        Each check's figure.
+    ventricle_change, brain_change : float
+        The map's mean in the template's ventricles (None off the template) and in `mask_img`, in percent.
+    """
+
+    kind = "change-map"
+    title = "Change between two scans"
+    references = REFERENCES
+
+    outcome: str
+    reason: str
+    ventricle_change: float | None
+    brain_change: float
+    checks: dict[str, float]
+    grid: Grid
+    inside: np.ndarray
+    values: np.ndarray  # of the voxels inside
+    picture: np.ndarray
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome != FAILED
+
+    @property
+    def volume(self) -> np.ndarray:
+        volume = np.zeros(self.grid.shape, np.float32)
+        volume[self.inside] = self.values
+        return volume
+
+    @property
+    def img(self) -> Any:
+        return self.grid.image(self.volume)
+
+    @property
+    def mask_img(self) -> Any:
+        return self.grid.image(self.inside.astype(np.uint8))
+
+    @property
+    def verdict(self) -> str:
+        if not self.passed:
+            return f"This map failed a check and is not to be trusted. {self.reason}"
+        ventricles = "" if self.ventricle_change is None else f"{self.ventricle_change:+.1f}% in the ventricles and "
+        checks = "The checks raise a caution: see the notes." if self.reason else "Every check passed."
+        return f"Volume changed by {ventricles}{self.brain_change:+.1f}% over the brain mask. {checks}"
+
+    @property
+    def methods(self) -> str:
+        return methods_text(self.settings)
+
+    def _facts(self) -> Mapping[str, str]:
+        return {check.title: f"{self.checks[name]:.3g}" for name, check in CHECKS.items() if name in self.checks}
+
+    def _draw(self, figure: "Figure") -> None:
+        draw_strip(figure, self.picture)
+
+    def _sections(self) -> Mapping[str, Sequence[Block]]:
+        return {"The pair": [Panels("", self.picture, TITLES, CAPTION)], "Checks": [Tabular(self._tables()["checks"])]}
+
+    def _tables(self) -> Mapping[str, Columns]:
+        rows = [
+            (check.title, self.checks[name], check.outcome(self.checks[name]), check.rule)
+            for name, check in CHECKS.items()
+            if name in self.checks
+        ]
+        return {"checks": dict(zip(("check", "value", "outcome", "limits"), zip(*rows, strict=True), strict=True))}
+
+    def _images(self) -> Mapping[str, Any]:
+        return {"change": self.img, "mask": self.mask_img}
