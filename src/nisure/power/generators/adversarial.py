@@ -76,7 +76,7 @@ class GAN(Generator):
 
     def _check_sharing(self, training: TaggedMaps) -> None:
         for tags in training.design.combinations:
-            if len(np.unique(training.subjects[training.rows_of(tags)])) < FEWEST_BEHIND_A_MEAN:
+            if training.n_subjects_with(tags) < FEWEST_BEHIND_A_MEAN:
                 raise InputError(
                     f"Under {FEWEST_BEHIND_A_MEAN} subjects have the combination {tags_text(tags)!r}, so the generator "
                     "would give their maps away. Leave those maps out."

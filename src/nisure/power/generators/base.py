@@ -12,12 +12,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 import numpy as np
 
 from nisure.inputs.images import MOST_VALUES
-from nisure.inputs.masks import describe_mask
-from nisure.inputs.neurovault import open_table
 from nisure.inputs.tags import tags_text
 from nisure.power.generators.design import Design, Tags
-from nisure.power.generators.result import FittedGenerator
-from nisure.power.generators.training import TaggedMaps, lists_maps, read_tagged
+from nisure.power.generators.result import FittedGenerator, as_maps
+from nisure.power.generators.training import TaggedMaps, read_described
 from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_count
@@ -36,6 +34,7 @@ class Generator(ABC):
     """A model that learns from tagged maps, and draws new ones. All that it learned is in its `record`."""
 
     name: ClassVar[str]
+    device = "auto"  # where a network runs; it is not stored, and may be set on a loaded generator
 
     def __init__(self, rng: RandomState, **options: Any) -> None:
         self.seed = Runner.of(rng, None, False).seed
@@ -104,13 +103,11 @@ class Generator(ABC):
         """
         runner = Runner.of(self.seed if rng is None else rng, n_jobs, progress)
         notes: list[str] = []
-        maps = open_table(maps) if lists_maps(maps) else maps
-        training = read_tagged(maps, tags, subjects, mask, notes)
+        training, source = read_described(maps, tags, subjects, mask, notes)
         if not keep_maps:
             self._check_sharing(training)
         record = self._fitted(training, runner, checkpoint, notes)
-        settings = {"maps": getattr(maps, "source", None), "mask": describe_mask(mask), **record.settings}
-        self._adopt(replace(record, settings=settings, training=training if keep_maps else None))
+        self._adopt(replace(record, settings=source | record.settings, training=training if keep_maps else None))
         return self
 
     def refitted(self: Kind, training: TaggedMaps, runner: Runner, checkpoint: Folder = None) -> Kind:
@@ -142,7 +139,7 @@ class Generator(ABC):
         if not self.design.determines(tags):
             warnings.warn(undetermined_note(tags), stacklevel=2)
         stream = self._stream if rng is None else Runner.of(rng, None, False).rng("samples")
-        return self.record.as_maps(self.guess(n, tags, stream))
+        return as_maps(self.record.support, self.guess(n, tags, stream))
 
     def draw(self, n: int, tags: Any, rng: np.random.Generator) -> np.ndarray:
         """`n` rows over the voxels, for a combination that was seen or that the seen ones determine."""
@@ -196,7 +193,7 @@ class Generator(ABC):
             options=self.options,
             design=design,
             support=training.support,
-            n_subjects=len(np.unique(training.subjects)),
+            n_subjects=training.n_subjects,
             training=training,
             arrays=dict(sorted(arrays.items())),
             notes=tuple(notes),

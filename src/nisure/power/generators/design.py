@@ -28,6 +28,11 @@ class Design:
     def vocabulary(self) -> Tags:
         return tuple(sorted({tag for tags in self.combinations for tag in tags}))
 
+    @property
+    def commonest(self) -> list[Tags]:
+        """The combinations, by falling number of maps."""
+        return [self.combinations[at] for at in np.argsort(np.negative(self.counts), kind="stable")]
+
     def indicators(self, tags: Sequence[Tags]) -> np.ndarray:
         """A row of zeros and ones for each combination, with a column for each tag."""
         return np.array([[tag in each for tag in self.vocabulary] for each in tags], float)

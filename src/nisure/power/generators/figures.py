@@ -1,6 +1,8 @@
 """Real and synthetic maps side by side, and loss curves."""
 
-from collections.abc import Callable, Mapping
+import re
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 
 from nisure.inputs.support import Support
 from nisure.inputs.tags import tags_text
-from nisure.power.generators.design import Design, Tags
+from nisure.power.generators.design import Tags
 from nisure.power.generators.training import TaggedMaps
 from nisure.report import style
 
@@ -31,11 +33,11 @@ class Gallery:
 
     @classmethod
     def of(
-        cls, support: Support, design: Design, real: TaggedMaps | None, draw: Callable[[Tags], np.ndarray]
+        cls, support: Support, combinations: Sequence[Tags], real: TaggedMaps | None, draw: Callable[[Tags], np.ndarray]
     ) -> "Gallery":
-        """A single map, the mean and the spread, for the commonest combinations."""
-        shown = [design.combinations[at] for at in np.argsort(np.negative(design.counts), kind="stable")[:MOST_ROWS]]
-        sides = {} if real is None else {"Real": [real.values[real.rows_of(tags)] for tags in shown]}
+        """A single map, the mean and the spread, for the first few combinations."""
+        shown = combinations[:MOST_ROWS]
+        sides = {} if real is None else {"Real": [real.maps_of(tags) for tags in shown]}
         sides["Synthetic"] = [draw(tags) for tags in shown]
         views = {
             "map": lambda rows: rows[0],
@@ -66,12 +68,14 @@ class Gallery:
         figure.set_size_inches(style.FIGURE_INCHES[0], 0.5 + 1.1 * side * len(self.rows))
         axes = figure.subplots(len(self.rows), len(self.columns), squeeze=False)
         for column, (title, maps) in zip(axes.T, self.columns.items(), strict=True):
-            column[0].set_title(title.replace(" ", "\n", 1), fontsize=10)
+            column[0].set_title("\n".join(title.rsplit(" ", 1)), fontsize=10)
             limits = self._limits(title.split()[-1])
             for panel, values in zip(column, maps, strict=True):
                 self._show(panel, values, limits)
         for panel, name in zip(axes[:, 0], self.rows, strict=True):
-            lines = [style.label(part, 20) for part in name.replace(" + ", "\n+ ").splitlines()[:6]]
+            lines = [style.label(line) for part in re.split(" (against) ", name) for line in textwrap.wrap(part, 22)][
+                :7
+            ]
             panel.set_ylabel("\n".join(lines), fontsize=9, rotation=0, ha="right", va="center")
 
     def _limits(self, kind: str) -> tuple[float, float]:

@@ -85,13 +85,6 @@ class FittedGenerator(Result):
             f"in {counted(len(self.design.counts), 'tag combination')}"
         )
 
-    def as_maps(self, rows: np.ndarray) -> Any:
-        """Rows over the voxels in the input's form: a 4-D image, or an array with samples first."""
-        grid = self.support.grid
-        if grid.placed:
-            return self.support.image(rows.astype(np.float32), grid.affine)
-        return self.support.spread(rows).reshape(len(rows), *(grid.squeezed_shape or (1,)))
-
     def _facts(self) -> Mapping[str, str]:
         grid, size = self.support.grid, int(self.support.pixels.sum())
         return {
@@ -125,7 +118,14 @@ class FittedGenerator(Result):
         generator, runner = self.unpacked(), Runner(self.seed or 0)
         return figures.Gallery.of(
             self.support,
-            self.design,
+            self.design.commonest,
             self.training,
             lambda tags: generator.draw(N_DRAWN_FOR_FIGURES, tags, runner.rng(tags_text(tags))),
         )
+
+
+def as_maps(support: Support, rows: np.ndarray) -> Any:
+    """Rows over the voxels in the input's form: a 4-D image, or an array with samples first."""
+    if support.grid.placed:
+        return support.image(rows.astype(np.float32), support.grid.affine)
+    return support.spread(rows).reshape(len(rows), *(support.grid.squeezed_shape or (1,)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from nisure.inputs.files import is_path
 from nisure.inputs.images import Stack, open_maps, open_stack
+from nisure.inputs.masks import describe_mask
 from nisure.inputs.neurovault import is_collection, open_table
 from nisure.inputs.support import Support
 from nisure.inputs.tables import Table, is_image_table, table_of
@@ -34,6 +35,16 @@ class TaggedMaps:
         """True for the maps with exactly these tags."""
         return np.array([each == tags for each in self.tags], bool)
 
+    def maps_of(self, tags: Tags) -> np.ndarray:
+        return self.values[self.rows_of(tags)]
+
+    def n_subjects_with(self, tags: Tags) -> int:
+        return len(np.unique(self.subjects[self.rows_of(tags)]))
+
+    @property
+    def n_subjects(self) -> int:
+        return len(np.unique(self.subjects))
+
     @cached_property
     def design(self) -> Design:
         return Design.of(self.tags)
@@ -41,9 +52,7 @@ class TaggedMaps:
     @cached_property
     def means(self) -> np.ndarray:
         """A row for each of the design's combinations."""
-        return np.array(
-            [self.values[self.rows_of(tags)].mean(axis=0, dtype=float) for tags in self.design.combinations]
-        )
+        return np.array([self.maps_of(tags).mean(axis=0, dtype=float) for tags in self.design.combinations])
 
     def residuals(self) -> np.ndarray:
         """Each map less its combination's mean."""
@@ -68,6 +77,15 @@ def read_tagged(maps: Any, tags: Any, subjects: Any, mask: Any, notes: list[str]
             codes = table_of("subjects", {"maps": codes, "subject": subjects}).categories("subject").codes
     values, support = read_maps(stack, mask, notes)
     return TaggedMaps(values, support, tuple(tags), codes)
+
+
+def read_described(
+    maps: Any, tags: Any, subjects: Any, mask: Any, notes: list[str]
+) -> tuple[TaggedMaps, dict[str, Any]]:
+    """The same, and where they came from, for a result's settings."""
+    maps = open_table(maps) if lists_maps(maps) else maps
+    source = {"maps": maps.source if isinstance(maps, Table) else None, "mask": describe_mask(mask)}
+    return read_tagged(maps, tags, subjects, mask, notes), source
 
 
 def _from_table(table: Table, notes: list[str]) -> tuple[Stack, list[Tags], np.ndarray]:

@@ -1,0 +1,1 @@
+"""How good a generator is, judged on subjects and tag combinations that it did not learn from."""
