@@ -1,86 +1,135 @@
-"""False positives and power on real scans: the middle coronal slice of 181 IXI T1 images, given age.
+"""False positives and power on real scans: 181 IXI T1 images given age, as a coronal slice and as 4 mm volumes.
 
-Each split fits on 140 people and tests the other 40, as they are and with a lesion. sub-IXI175, whose
-ventricles are seven times the median, is never fitted.
+Each split fits on 140 people and tests the other 40: as they are, with their ventricles warped to 3.4 times the
+volume, and with a sphere of white matter at half intensity. sub-IXI175, whose ventricles are seven times the
+median, is never fitted.
 """
+
+import sys
+import time
 
 import nibabel
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Memory, Parallel, delayed
 from scipy import ndimage
 
 import nisure
+from nisure.datasets.scan_pairs import displacement, region_growth
+from validation.anomaly_scores import MIDDLE, atlas_ventricles, chance_of_a_flag, image, reduced, scores
 from validation.datasets import IXI
+from validation.follow_ups import CACHE
 from validation.rates import rate, show
 
-N_SPLITS = {"zmap": 400, "cvae": 60}
-SELECTIVE_SPLITS = 12
-N_TESTED, LESION_RADIUS_PIXELS, WHITE_MATTER, VENTRICLES = 40, 5, 3, 4
+# View, detector, whether the search is kept to the ventricles, and splits.
+CASES = [
+    ("slice", "zmap", False, 40),
+    ("slice", "cvae", False, 8),
+    ("slice", "zmap", True, 40),
+    ("volume", "zmap", False, 10),
+    ("volume", "cvae", False, 3),
+    ("volume", "zmap", True, 20),
+]
+TARGETS = {"slice": {"x3.4": 0.55, "6 mm": 0.6, "10 mm": 0.85}, "volume": {"x3.4": 0.78, "10 mm": 0.65}}
+N_TESTED, WHITE_MATTER, VENTRICLES = 40, 3, 4
+AROUND_THE_VENTRICLES = np.s_[12:68, 12:84, 16:70]
+PEOPLE = pd.read_csv(IXI / "participants.tsv", sep="\t") if IXI.is_dir() else None
 
 
-def slices():
-    people = pd.read_csv(IXI / "participants.tsv", sep="\t")
-
-    def read(path):
-        return np.asarray(nibabel.load(IXI / path).dataobj[:, 48], np.float32)
-
-    tissues = [read(next(IXI.glob(f"dseg/{name}_*"))) for name in people.participant_id]
-    return np.array([read(path) for path in people.image]), np.array(tissues), people
-
-
-def lesion(tissue, rng):
-    """A disc of 10 mm radius, centred at least 4 mm deep in white matter."""
-    centre = rng.choice(np.argwhere(ndimage.distance_transform_edt(tissue == WHITE_MATTER) >= 2))
-    return np.hypot(*(np.indices(tissue.shape) - centre[:, None, None])) <= LESION_RADIUS_PIXELS
-
-
-def found(findings, truths):
-    """Whether a significant region touches each person's truth."""
-    labels = np.moveaxis(np.asarray(findings.regions_img.dataobj)[:, :, 0], -1, 0)
-    significant = findings.regions.query("pvalue <= 0.05")
-    return [
-        np.isin(label[truth], significant.region[significant.subject == name]).any()
-        for name, label, truth in zip(findings.subjects.subject, labels, truths, strict=True)
-    ]
+def enlarged(t1, ventricles, ratio):
+    """The scan and its ventricles, pushed outwards in small smooth steps until their volume is `ratio` times theirs."""
+    box, grown = AROUND_THE_VENTRICLES, ventricles[AROUND_THE_VENTRICLES].astype(np.float32)
+    goal, here = ratio * grown.sum(), np.indices(grown.shape, np.float32)
+    taper = np.minimum(np.minimum(here, np.reshape(grown.shape, (3, 1, 1, 1)) - 1 - here) / 8, 1).prod(axis=0)
+    origins = here
+    for _ in range(8):
+        if (left := np.log(goal / grown.sum())) < 0.02:
+            break
+        places = here - taper * displacement(region_growth(grown > 0.5, min(left, 0.5)))
+        origins = np.array([ndimage.map_coordinates(each, places, order=1, mode="nearest") for each in origins])
+        grown = ndimage.map_coordinates(ventricles[box].astype(np.float32), origins, order=1)
+    t1, ventricles = t1.copy(), ventricles.copy()
+    t1[box], ventricles[box] = ndimage.map_coordinates(t1[box], origins, order=1, mode="nearest"), grown > 0.5
+    return t1, ventricles
 
 
-def split(detector, seed, maps, tissues, people):
-    rng = np.random.default_rng(seed)
-    outlier = np.flatnonzero(people.participant_id == "sub-IXI175")
-    tested, fitted = np.split(rng.permutation(np.setdiff1d(range(len(maps)), outlier)), [N_TESTED])
-    ages = people[["age"]]
-    model = nisure.fit_normative(maps[fitted], ages.iloc[fitted], detector=detector, rng=rng)
-    healthy = model.detect(maps[tested], ages.iloc[tested], selective=seed < SELECTIVE_SPLITS).subjects
-    lesions = np.array([lesion(tissue, rng) for tissue in tissues[tested]])
-    injured = model.detect(maps[tested] * (1 - 0.5 * lesions), ages.iloc[tested], selective=False)
-    enlarged = model.detect(maps[outlier], ages.iloc[outlier], selective=False)
+def with_lesion(t1, tissue, radius_mm, view, rng):
+    """Centred at least 4 mm deep in white matter, and in the slice if that is the view."""
+    deep = ndimage.binary_erosion(tissue == WHITE_MATTER, iterations=2)
+    deep &= (np.arange(deep.shape[1]) == MIDDLE)[:, None] | (view == "volume")
+    offsets = zip(np.indices(t1.shape, sparse=True), rng.choice(np.argwhere(deep)), strict=True)
+    sphere = sum((index - at) ** 2 for index, at in offsets) <= (radius_mm / 2) ** 2
+    return t1 * (1 - np.float32(0.5) * sphere), sphere
+
+
+@Memory(CACHE.parent, verbose=0).cache
+def scans():
+    """For each view and condition, everyone's image and where their abnormality is."""
+    rng, rows = np.random.default_rng(0), {}
+    for person in PEOPLE.itertuples():
+        t1 = nibabel.load(IXI / person.image).get_fdata(dtype="f4")
+        tissue = np.asarray(nibabel.load(IXI / f"dseg/{person.participant_id}_dseg.nii.gz").dataobj)
+        shared = {"healthy": (t1, tissue == VENTRICLES), "x3.4": enlarged(t1, tissue == VENTRICLES, 3.4)}
+        for view in TARGETS:
+            lesions = {f"{radius} mm": with_lesion(t1, tissue, radius, view, rng) for radius in (6, 10)}
+            for name, (values, truth) in (shared | lesions).items():
+                rows.setdefault((view, name), []).append((reduced(values, view), reduced(truth, view) > 0))
+    return {key: tuple(map(np.array, zip(*pairs, strict=True))) for key, pairs in rows.items()}
+
+
+def split(view, detector, in_ventricles, seed, data, **options):
+    rng, ages = np.random.default_rng(seed), PEOPLE[["age"]]
+    outlier = np.flatnonzero(PEOPLE.participant_id == "sub-IXI175")
+    tested, fitted = np.split(rng.permutation(np.setdiff1d(range(len(PEOPLE)), outlier)), [N_TESTED])
+    roi, started = atlas_ventricles(view, 6) if in_ventricles else None, time.process_time()
+    maps = image(data[view, "healthy"][0][fitted], view)
+    model = nisure.fit_normative(maps, ages.iloc[fitted], roi=roi, detector=detector, rng=rng, **options)
+    seconds = time.process_time() - started
+
+    def found(condition, rows, anywhere=False):
+        values, truths = (each[rows] for each in data[view, condition])
+        findings = model.detect(image(values, view), ages.iloc[rows], selective=False)
+        return scores(findings) if anywhere else scores(findings, truths, sign=-1)
+
+    healthy, age = found("healthy", tested, anywhere=True), ages.age.to_numpy()[tested]
+    flagged = chance_of_a_flag(model, healthy, healthy)
+    conditions = ["x3.4"] if in_ventricles else ["x3.4", "6 mm", "10 mm"]
     return {
-        "flagged": healthy.flagged.mean(),
-        "over 60": healthy.flagged[ages.age.to_numpy()[tested] > 60].mean(),
-        "outlier": found(enlarged, tissues[outlier] == VENTRICLES)[0],
-        "lesion": np.mean(found(injured, lesions)),
-        **{
-            name: (healthy[f"{name}_pvalue"] <= 0.05).mean() if seed < SELECTIVE_SPLITS else np.nan
-            for name in ("selective", "naive")
-        },
+        "flagged": flagged.mean(),
+        "under 40": flagged[age < 40].mean(),
+        "over 60": flagged[age > 60].mean(),
+        "IXI175": np.sum(model.calibration_masses >= found("healthy", outlier)[0]) < 2,
+        **{name: chance_of_a_flag(model, healthy, found(name, tested)).mean() for name in conditions},
+        "threshold": model.threshold,
+        "seconds": seconds,
     }
 
 
-def row(detector, data):
-    splits = pd.DataFrame(Parallel(-1)(delayed(split)(detector, seed, *data) for seed in range(N_SPLITS[detector])))
+def row(view, detector, in_ventricles, splits, zmap_splits):
+    """The CVAE may be at most 0.12 worse than the z-map on the same splits."""
+    powers = {
+        name: rate(splits[name], at_least=TARGETS[view].get(name), by_split=True) for name in splits.columns[4:-2]
+    }
+    loss = (zmap_splits[: len(splits)] - splits)[list(powers)].mean().max()
     return {
+        "view": view + ", ventricles" * in_ventricles,
         "detector": detector,
         "splits": len(splits),
-        "false positives": rate(splits.flagged, at_most=0.055, by_split=True),
-        "over 60": rate(splits["over 60"].dropna(), at_most=0.09, by_split=True),
-        "IXI175 at the ventricles": rate(splits.outlier, at_least=0.95),
-        "10 mm lesion": rate(splits.lesion, at_least=0.85, by_split=True),
-        "selective false positives": rate(splits.selective.dropna(), at_most=0.09, by_split=True),
-        "naive false positives": rate(splits.naive.dropna(), by_split=True),
+        "threshold": splits.threshold.median(),
+        "flagged": rate(splits.flagged, at_least=0.035, at_most=0.06, by_split=True),
+        **{name: rate(splits[name], at_most=0.09, by_split=True) for name in ("under 40", "over 60")},
+        "IXI175": rate(splits.IXI175, at_least=0.95),
+        **powers,
+        "most lost to the z-map": f"{loss:+.2f}" + " MISSED" * bool(loss > 0.12) if detector == "cvae" else "",
+        "fit, CPU s": f"{splits.seconds.median():.1f}",
     }
 
 
 if __name__ == "__main__":
-    data = slices()
-    show([row(detector, data) for detector in N_SPLITS])
+    data, rows, done = scans(), [], {}
+    for view, detector, in_ventricles, count in CASES:
+        if view in (sys.argv[1:] or TARGETS):
+            tasks = (delayed(split)(view, detector, in_ventricles, seed, data) for seed in range(count))
+            done[detector] = pd.DataFrame(Parallel(-1)(tasks))
+            rows.append(row(view, detector, in_ventricles, done[detector], done["zmap"]))
+    show(rows)

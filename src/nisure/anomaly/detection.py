@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from nisure.anomaly import paper_tests, thinning, units
+from nisure.anomaly import paper_tests, thinning
 from nisure.anomaly.diagnoses import diagnoses, diagnosis_columns, rejection_rates
 from nisure.anomaly.examination import Examination, Person
 from nisure.anomaly.findings import Findings
@@ -73,8 +73,8 @@ def _verdicts(
     means, test = np.array([person.roi_mean for person in people]), model.roi_mean
     columns = {
         "pvalue": test.pvalues(means, design),
-        "change": units.displayed(means, model.units),
-        "healthy_change": units.displayed(test.expected(design), model.units),
+        "change": means,
+        "healthy_change": test.expected(design),
         "z": test.z(means, design),
     }
     return columns, test.scores(means, design)

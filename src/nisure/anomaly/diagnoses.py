@@ -38,6 +38,10 @@ def diagnoses(table: Table, index: int) -> Categories:
     return Categories.of([table.columns[index][row] for row in table.kept])
 
 
+def is_healthy(diagnosis: str) -> bool:
+    return bool(HEALTHY_NAME.fullmatch(header_key(diagnosis)))
+
+
 def healthy_diagnoses(table: Table) -> tuple[str, ...]:
     """What the table calls its healthy people. Refuses one that holds other people too."""
     names = []
@@ -57,14 +61,14 @@ def rejection_rates(subjects: pd.DataFrame, healthy: Sequence[str], smallest_pva
     """A row for each diagnosis, method and level. `rate` is NaN where the calibration set cannot reach the level."""
     rows = []
     for name, group in subjects[subjects["diagnosis"] != ""].groupby("diagnosis", sort=False):
-        is_healthy = str(name).casefold() in map(str.casefold, healthy) or HEALTHY_NAME.fullmatch(header_key(str(name)))
+        are_healthy = str(name).casefold() in map(str.casefold, healthy) or is_healthy(str(name))
         for column, method in METHODS.items():
             if not len(pvalues := group[column].dropna()):
                 continue
             for alpha in ALPHAS:
                 rejected, is_beyond = int((pvalues <= alpha).sum()), column == "pvalue" and alpha < smallest_pvalue
                 rate = np.nan if is_beyond else rejected / len(pvalues)
-                rows.append((name, bool(is_healthy), method, alpha, rejected, len(pvalues), rate))
+                rows.append((name, are_healthy, method, alpha, rejected, len(pvalues), rate))
     table = pd.DataFrame(rows, columns=["diagnosis", "healthy", "method", "alpha", "rejected", "tested", "rate"])
     return table.sort_values("healthy", ascending=False, kind="stable", ignore_index=True)
 

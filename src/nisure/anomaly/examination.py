@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nisure.anomaly import paper_tests, thinning, units
+from nisure.anomaly import thinning
 from nisure.anomaly.detectors.detector import PEOPLE_IN_A_CHUNK, Explainer, Residuals
 from nisure.anomaly.figures import FAINT
 from nisure.anomaly.regions import find_regions, region_means
+from nisure.anomaly.resuming import resumed_rows
 from nisure.runtime.checkpoints import Checkpoint, Folder
 from nisure.runtime.chunks import Runner, chunks
 
@@ -56,14 +57,7 @@ class Examination:
 
         identity = (model.signatures, model.calibration_masses, model.roi, model.fitted.residual_sd, zmap.sd)
         kept = Checkpoint(checkpoint, self.maps, self.design, *identity, model.paper_tests.threshold, local)
-        done = kept.load().get("pvalues", np.empty(0)).tolist()
-        todo = range(len(done), len(self.maps))
-        with self.runner.stream(work, todo, len(todo), "Selective tests") as outputs:
-            for pvalues in outputs:
-                done.append(pvalues)
-                if kept.is_due:
-                    kept.save({"pvalues": done})
-        return np.reshape(done, (-1, len(paper_tests.COLUMNS)))
+        return resumed_rows(work, len(self.maps), "Selective tests", self.runner, kept)
 
     def panels(self, row: int) -> np.ndarray:
         """The map, its reconstruction, the residual in thresholds, the regions and the healthy sd, as slices.
@@ -100,7 +94,7 @@ class Examination:
         own = np.where(np.isfinite(self.maps[row]), self.maps[row], healthy)
         regions, labels = self._regions(residual)
         for name, values in (("change", own), ("healthy_change", healthy)):
-            regions[name] = units.displayed(region_means(values, labels), model.units)
+            regions[name] = region_means(values, labels)
         thinned = self._thinned(row, residuals.zmaps[at], residuals.scales[at])
         kept = (residual, labels) if with_maps else (None, None)
         return Person(regions, float(own[model.roi].mean()), thinned, *kept)
@@ -115,5 +109,5 @@ class Examination:
         pixels, sign, peak = thinning.choose_region(
             noisy, self.design[row], model.fitted, self.explainer, model.roi, model.threshold
         )
-        *effects, pvalue = thinning.measure(zmap[pixels], scales[pixels], controls[:, pixels], drawn, sign, model.alpha)
-        return (sign, int(pixels.sum()), *peak, *units.displayed(np.array(effects), model.units), pvalue)
+        measured = thinning.measure(zmap[pixels], scales[pixels], controls[:, pixels], drawn, sign, model.alpha)
+        return (sign, int(pixels.sum()), *peak, *measured)

@@ -76,9 +76,9 @@ def fit_normative(
         The voxel size to work at, in millimetres. By default the maps' own, but 2 for large, finer volumes.
     smoothing_fwhm : float, optional
         In millimetres. By default 4.7, a sigma of 2.
-    units : {"auto", "log-jacobian", "jacobian", "rate", "other"}
-        The first two are change over the ``interval`` column's years, and "rate" is log change in one year.
-        "auto" tells the first two from other maps by their values, if there is an interval.
+    units : {"auto", "percent", "log-jacobian", "jacobian", "rate", "other"}
+        "percent" and "rate" (a fraction) are change in one year; Jacobians are change over the ``interval``.
+        "auto" knows the maps of `nisure change` by their headers, and Jacobians by their values.
     subjects : array-like, optional
         An ID for each map. All of a person's maps stay on one side of the split.
     threshold : float, optional

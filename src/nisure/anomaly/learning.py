@@ -62,6 +62,7 @@ class Learning:
             paper_tests=replace(paper_tests, threshold=threshold) if choices.preset.is_paper else paper_tests,
             controls=healthy.zmaps if choices.keep_controls else None,
             input_grid=data.cohort.stack.grid,
+            typical_size=data.typical_size,
             salt=data.salt,
             signatures=data.signatures,
             notes=tuple(notes),

@@ -10,7 +10,7 @@ from nisure.anomaly.sweep import Sweep
 from nisure.runtime.chunks import Runner, chunks
 from nisure.stats.pvalues import rank_pvalue
 
-THRESHOLDS = np.array([1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0])
+THRESHOLDS = np.array([1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0])
 WIDTHS_MM = (4.0, 8.0)  # sigma
 PEAKS_SD = (3.0, 5.0, 8.0)
 N_LESIONS = {2: 240, 3: 96}  # by the number of axes

@@ -68,6 +68,7 @@ class NormativeModel(Result):
     paper_tests: PaperTests
     controls: np.ndarray | None
     input_grid: Grid
+    typical_size: float
     salt: str
     signatures: np.ndarray
 
@@ -134,7 +135,9 @@ class NormativeModel(Result):
 
     @property
     def methods(self) -> str:
-        rates = " Each map was turned into a log volume ratio per year." * (self.units in units.OVER_THE_INTERVAL)
+        rates = " Each map was turned into percent a year (100 x log volume ratio / interval)." * (
+            self.units in units.OVER_THE_INTERVAL
+        )
         regions = (
             f"Regions were connected pixels whose residual passed {self.threshold:.3g} standard deviations in one "
             f"direction{self._threshold_origin}, and a region's mass was its summed excess."
@@ -201,7 +204,7 @@ class NormativeModel(Result):
         zmap = self.fitted.zmap
         average = np.eye(1, len(self.coding.owners))
         rows = {"mean": zmap.mean(average)[0], "sd": zmap.scales(average)[0]}
-        return {name: units.displayed(row, self.units).astype(np.float32) for name, row in rows.items()}
+        return {name: row.astype(np.float32) for name, row in rows.items()}
 
     def _draw(self, figure: "Figure") -> None:
         support = self.fitted.support

@@ -28,6 +28,7 @@ class Prepared:
     roi: np.ndarray
     maps: np.ndarray
     design: np.ndarray
+    typical_size: float
     salt: str
     signatures: np.ndarray
 
@@ -51,8 +52,7 @@ def prepare(
     )
     _note_people(cohort, coding, split, notes)
 
-    if meaning == "jacobian":
-        values[values < 0] = np.nan  # a fold
+    units.blank_folds(values, meaning)
     pixels = finite_voxels(values, cohort.stack.sample_names, notes)
     # Judged on the training maps alone, so that those set aside stay exchangeable with new people.
     pixels[pixels] = varying_voxels(keep_columns(values[split.training], pixels), notes)
@@ -60,21 +60,23 @@ def prepare(
     if not roi.any():
         raise InputError("No pixel of the region of interest varies across the healthy maps. Check the region.")
     refuse_copies(values, cohort.stack.sample_names)
+    size = units.typical_size(values)
+    units.refuse_misfits(values, meaning, size, cohort.stack.sample_names)
     salt = runner.rng("salt").bytes(8).hex()
     signatures = np.setdiff1d(cohort.signatures(values, salt)[split.used], [0])
     units.convert(values, meaning, table)
     support = Support(grid, pixels.reshape(grid.squeezed_shape))
-    return Prepared(cohort, meaning, coding, split, support, roi, values, coding.design(table), salt, signatures)
+    return Prepared(cohort, meaning, coding, split, support, roi, values, coding.design(table), size, salt, signatures)
 
 
 def _settle_units(values: np.ndarray, cohort: Cohort, stated: str, notes: list[str]) -> str:
-    meaning = units.guess_units(values, cohort.table) if stated == "auto" else stated
-    if stated == "auto" and meaning != "other":
+    meaning = units.guess_units(values, cohort.stack, cohort.table) if stated == "auto" else stated
+    if stated == "auto" and meaning in units.OVER_THE_INTERVAL:
         notes.append(
-            f"The maps were read as {units.UNITS[meaning]}, and turned into yearly rates. If they are not, give "
+            f"The maps were read as {units.UNITS[meaning]}, and turned into percent a year. If they are not, give "
             "--units."
         )
-    units.refuse_misfits(values, meaning, cohort.stack.sample_names)
+
     if meaning in units.OVER_THE_INTERVAL:
         units.intervals_in_years(cohort.table)
     return meaning

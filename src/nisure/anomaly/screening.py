@@ -37,6 +37,7 @@ def screen(model: "NormativeModel", maps: Any, covariates: Any, subjects: Any, n
     _refuse_mismatch(model, cohort)
     support = model.fitted.support
     values = cohort.stack.read(support.grid, support.pixels.reshape(support.grid.shape), notes)
+    units.blank_folds(values, model.units)
     reasons = _reasons(model, cohort, values, notes)
     tested = np.flatnonzero(reasons == "")
     table = replace(cohort.table, kept=[cohort.table.kept[row] for row in tested])
@@ -73,7 +74,7 @@ def _reasons(model: "NormativeModel", cohort: Cohort, values: np.ndarray, notes:
         np.where(same_id, "this ID was used in fitting; if it is someone else, give them another", ""),
         [f"{share:.0%} of the region has no data" if share > MOST_MISSING else "" for share in missing],
         ["" if np.nan_to_num(row).any() else "this map is blank" for row in values],
-        units.misfits(values, model.units),
+        units.misfits(values, model.units, model.typical_size),
         *model.coding.objections(cohort.table),
     ]
     reasons = np.array([next(filter(None, row), "") for row in zip(*objections, strict=True)], str)

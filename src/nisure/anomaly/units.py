@@ -1,37 +1,60 @@
-"""What the maps' values mean. Change maps become yearly log ratios, so that intervals can be compared."""
+"""What the maps' values mean. Change maps become percent a year, 100 x log(volume ratio) / interval."""
 
 import numpy as np
 
+from nisure.inputs.images import Stack
 from nisure.inputs.tables import Table
 from nisure.runtime.errors import InputError
 
 UNITS = {
+    "percent": "change in percent a year",
     "log-jacobian": "log volume ratios over the interval",
     "jacobian": "volume ratios over the interval",
-    "rate": "log volume ratios for one year",
+    "rate": "change in one year, as a fraction",
     "other": "maps in units of their own",
 }
 OVER_THE_INTERVAL = ("log-jacobian", "jacobian")
+PERCENT_DESCRIPTION = b"percent per year"  # in the NIfTI header, from `nisure change`
 LONGEST_INTERVAL_YEARS = 30
 SAMPLED_PIXELS = 2000
-LARGEST_TYPICAL_CHANGE = 0.3
+LARGEST_TYPICAL_LOG_RATIO = 0.15
+SIZE_RATIO_RANGE = (0.1, 20.0)
 
 
-def guess_units(values: np.ndarray, table: Table) -> str:
-    """Maps that come with an interval are change maps if most look like them."""
+def guess_units(values: np.ndarray, stack: Stack, table: Table) -> str:
+    """As the headers say. Failing that, maps that come with an interval are Jacobians if most look like them."""
+    headers = ((source.header or {}).get("descrip") for source in stack.sources)
+    if any(np.asarray(description).item() == PERCENT_DESCRIPTION for description in headers):
+        return "percent"
     if not table.has("interval"):
         return "other"
-    names, counts = np.unique(_appearances(values), return_counts=True)
+    names, counts = np.unique([_appearance(row) for row in values], return_counts=True)
     return str(names[counts.argmax()])
 
 
-def misfits(values: np.ndarray, units: str) -> list[str]:
-    """For each map, what is wrong if it is a ratio among log ratios, or the reverse; "" otherwise."""
-    if units == "other":
-        return [""] * len(values)
-    other = "log-jacobian" if units == "jacobian" else "jacobian"
-    wrong = f"its values look like {UNITS[other]}, but the model's are {UNITS[units]}"
-    return [wrong if appearance == other else "" for appearance in _appearances(values)]
+def typical_size(values: np.ndarray) -> float:
+    return float(np.median([_distance(row, 0) for row in values]))
+
+
+def misfits(values: np.ndarray, units: str, healthy_size: float) -> list[str]:
+    """For each map, why it seems to be in other units than the healthy ones; "" if it does not."""
+    other = {"jacobian": "log-jacobian", "log-jacobian": "jacobian"}.get(units)
+
+    def misfit(row: np.ndarray) -> str:
+        if other and _appearance(row) == other:
+            return f"its values look like {UNITS[other]}, but the healthy maps hold {UNITS[units]}"
+        ratio = _distance(row, 0) / healthy_size if healthy_size else 1
+        if not ratio or SIZE_RATIO_RANGE[0] <= ratio <= SIZE_RATIO_RANGE[1]:
+            return ""
+        return f"its values are {ratio:.2g} times the size of the healthy maps', so its units may differ"
+
+    return [misfit(row) for row in values]
+
+
+def refuse_misfits(values: np.ndarray, units: str, healthy_size: float, names: list[str]) -> None:
+    for name, why in zip(names, misfits(values, units, healthy_size), strict=True):
+        if why:
+            raise InputError(f"{name} does not belong: {why}. Convert it, leave it out, or check --units.")
 
 
 def intervals_in_years(table: Table) -> np.ndarray:
@@ -41,37 +64,36 @@ def intervals_in_years(table: Table) -> np.ndarray:
     return intervals
 
 
-def refuse_misfits(values: np.ndarray, units: str, names: list[str]) -> None:
-    for name, why in zip(names, misfits(values, units), strict=True):
-        if why:
-            raise InputError(f"{name} does not belong: {why}. Convert it, or say what the maps are with --units.")
+def blank_folds(values: np.ndarray, units: str) -> None:
+    """In place. A negative volume ratio is a fold in the warp, and has no meaning."""
+    if units == "jacobian":
+        values[values < 0] = np.nan
 
 
 def convert(values: np.ndarray, units: str, table: Table) -> None:
-    """In place. A ratio of 0 is background, and a negative one is a fold, which has no value."""
+    """In place, to percent a year. A volume ratio of 0 is background."""
     if units == "jacobian":
-        values[values < 0] = np.nan
         np.log(values, out=values, where=values > 0)
     if units in OVER_THE_INTERVAL:
         values /= intervals_in_years(table)[:, None]
-
-
-def displayed(values: np.ndarray, units: str) -> np.ndarray:
-    """Yearly log ratios in percent a year. Other values stay as they are."""
-    return values if units == "other" else 100 * np.expm1(values)
+    if units in (*OVER_THE_INTERVAL, "rate"):
+        values *= 100
 
 
 def suffix(units: str) -> str:
     return "" if units == "other" else "% a year"
 
 
-def _appearances(values: np.ndarray) -> list[str]:
-    return [_appearance(row[np.isfinite(row) & (row != 0)]) for row in values]
+def _distance(row: np.ndarray, origin: float) -> float:
+    """The median of |value - origin|, outside the background."""
+    row = row[np.isfinite(row) & (row != 0)]
+    return float(np.median(np.abs(row[:: len(row) // SAMPLED_PIXELS + 1] - origin))) if len(row) else 0.0
 
 
 def _appearance(row: np.ndarray) -> str:
-    row = row[:: len(row) // SAMPLED_PIXELS + 1]
-    for name, no_change in (("log-jacobian", 0), ("jacobian", 1)):
-        if len(row) and np.median(np.abs(row - no_change)) < LARGEST_TYPICAL_CHANGE:
-            return name
-    return "other"
+    fits = (
+        name
+        for name, origin in zip(OVER_THE_INTERVAL, (0, 1), strict=True)
+        if 0 < _distance(row, origin) < LARGEST_TYPICAL_LOG_RATIO
+    )
+    return next(fits, "other")

@@ -55,7 +55,7 @@ def normative(
     smoothing_fwhm
         In mm. By default 4.7.
     units
-        What the maps hold: auto, log-jacobian, jacobian, rate or other.
+        What the maps hold: auto, percent (a year), log-jacobian, jacobian, rate or other.
     detector
         cvae or zmap.
     preset
@@ -136,7 +136,9 @@ def reproduce_selective(
     table: Path | None = None,
     /,
     *,
+    healthy: str | None = None,
     roi: Path | None = None,
+    units: str = "auto",
     full: bool = False,
     device: str = "auto",
     reading: Reading = READING,
@@ -148,8 +150,12 @@ def reproduce_selective(
     ----------
     table
         Your own change maps: image, subject, age, interval and diagnosis. By default, a simulated cohort.
+    healthy
+        The diagnosis of the healthy people, unless it is a usual one such as CN.
     roi
         A mask to search. By default, the ventricles.
+    units
+        What the table's maps hold, as for `nisure normative`.
     full
         Use the paper's 80 x 80 slice, its training and its whole truncation set. Prints the time that it will need.
     device
@@ -158,4 +164,6 @@ def reproduce_selective(
     from nisure.studies.selective_paper.experiment import reproduce_selective as run
 
     cohort = None if table is None else reading.table(table)
-    return running.run("selective-reproduction", run, cohort, roi=roi, full=full, device=device)
+    return running.run(
+        "selective-reproduction", run, cohort, healthy=healthy, roi=roi, units=units, full=full, device=device
+    )

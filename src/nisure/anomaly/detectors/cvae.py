@@ -13,44 +13,52 @@ from nisure.inputs.support import Support
 from nisure.runtime.networks import from_arrays
 
 LATENT_SIZE = 10
+LAYERS = {2: (nn.Conv2d, nn.ConvTranspose2d, nn.MaxPool2d), 3: (nn.Conv3d, nn.ConvTranspose3d, nn.MaxPool3d)}
 
 
 class CVAE(nn.Module):
-    """Blocks of a convolution and a pooling, then of an upsampling and a convolution.
+    """`forward` decodes the posterior mean, so it is piecewise linear in the image.
 
-    `forward` decodes the posterior mean, so it is piecewise linear in the image.
+    With `skips` it is the paper's: blocks of a convolution and a max pooling, then of an upsampling and a convolution.
+    Without, strides halve and double the size, which is several times quicker.
     """
 
     def __init__(
         self, shape: tuple[int, ...], n_conditions: int, channels: Sequence[int] = (8, 16, 32), skips: bool = False
     ) -> None:
         super().__init__()
-        convolution = nn.Conv2d if len(shape) == 2 else nn.Conv3d
-        self.pool = nn.MaxPool2d(2) if len(shape) == 2 else nn.MaxPool3d(2)
         self.shape, self.skips = shape, skips
         shrink, widths = 2 ** len(channels), (1, *channels)
         self.core = (channels[-1], *(math.ceil(length / shrink) for length in shape))
         self.padding = [amount for length in reversed(shape) for amount in (0, -length % shrink)]
-        self.encoder = nn.ModuleList(convolution(a, b, 3, padding=1) for a, b in pairwise(widths))
+        convolution, transposed, pool = LAYERS[len(shape)]
+        self.pool = pool(2)
+        self.encoder = nn.ModuleList(convolution(a, b, 3, 1 if skips else 2, 1) for a, b in pairwise(widths))
         self.mean = nn.Linear(math.prod(self.core) + n_conditions, LATENT_SIZE)
         self.log_variance = nn.Linear(math.prod(self.core) + n_conditions, LATENT_SIZE)
         self.expand = nn.Linear(LATENT_SIZE + n_conditions, math.prod(self.core))
-        self.decoder = nn.ModuleList(convolution(a * (1 + skips), b, 3, padding=1) for a, b in pairwise(widths[::-1]))
+        self.decoder = nn.ModuleList(
+            convolution(2 * a, b, 3, padding=1) if skips else transposed(a, b, 4, 2, 1)
+            for a, b in pairwise(widths[::-1])
+        )
 
     def encode(self, images: Tensor, conditions: Tensor) -> tuple[Tensor, list[Tensor]]:
         """What the latent layers read, and what the skip connections carry."""
         hidden, carried = functional.pad(images, self.padding) if any(self.padding) else images, []
         for layer in self.encoder:
+            hidden = layer(hidden).relu()
             if self.skips:
-                carried.append(layer(hidden).relu())
-            hidden = self.pool(carried[-1]) if self.skips else self.pool(layer(hidden)).relu()
+                carried.append(hidden)
+                hidden = self.pool(hidden)
         return torch.cat([hidden.flatten(1), conditions], dim=1), carried
 
     def decode(self, latent: Tensor, conditions: Tensor, carried: Sequence[Tensor]) -> Tensor:
         hidden = self.expand(torch.cat([latent, conditions], dim=1)).reshape(-1, *self.core)
         for depth, layer in enumerate(self.decoder, start=1):
-            hidden = functional.interpolate(hidden.relu(), scale_factor=2)
-            hidden = layer(torch.cat([hidden, carried[-depth]], dim=1) if self.skips else hidden)
+            hidden = hidden.relu()
+            if self.skips:
+                hidden = torch.cat([functional.interpolate(hidden, scale_factor=2), carried[-depth]], dim=1)
+            hidden = layer(hidden)
         return hidden[:, :, *map(slice, self.shape)]
 
     def forward(self, images: Tensor, conditions: Tensor) -> Tensor:

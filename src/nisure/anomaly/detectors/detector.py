@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from nisure.anomaly.detectors.zmap import ZMap, floored_sd
+from nisure.anomaly.detectors.spread import Spread
+from nisure.anomaly.detectors.zmap import ZMap
 from nisure.anomaly.selective.inference import Envelope
 from nisure.inputs.support import Support
 from nisure.runtime.chunks import Runner, chunks
@@ -41,8 +42,9 @@ class Detector:
         return cls(support, zmap, {}, np.ones(len(zmap.sd), np.float32))
 
     def rescaled(self, zmaps: np.ndarray, design: np.ndarray, runner: Runner, device: str) -> "Detector":
-        """With the sd of its error on `zmaps`. The pixels that a network explains least would swamp the others."""
-        return replace(self, residual_sd=floored_sd(zmaps - self.explain(zmaps, design, runner, device), len(zmaps)))
+        """With its error's share of each pixel's sd. The pixels that it explains least would swamp the others."""
+        errors = zmaps - self.explain(zmaps, design, runner, device)
+        return replace(self, residual_sd=Spread.of(errors).sd / Spread.of(zmaps).sd)
 
     def explainer(self, device: str) -> Explainer:
         if not self.weights:

@@ -16,7 +16,7 @@ from nisure.runtime.networks import from_arrays, to_arrays
 from nisure.runtime.progress import tracked
 
 BATCH_SIZES = {2: 16, 3: 8}  # these two are by the number of axes
-MOST_STEPS = {2: 1000, 3: 400}
+MOST_STEPS = {2: 1000, 3: 600}
 FEWEST_STEPS_IN_A_ROUND = 20
 LEAST_GAIN = 1e-3  # of the held-out loss, for a round to renew the patience
 BEST = "best/"

@@ -6,9 +6,9 @@ import numpy as np
 
 from nisure.anomaly.detectors import regression
 from nisure.anomaly.detectors.regression import Terms
+from nisure.anomaly.detectors.spread import SD_FLOOR, Spread
 from nisure.inputs.support import Support
 
-SD_FLOOR = 0.3  # of the median sd, so that a nearly constant pixel cannot give a huge z
 SLOPE_SMOOTHING_MM = 4.0
 LOCAL_RATIO_RANGE = (0.5, 2.0)
 SAMPLED_PIXELS = 1000  # enough to choose penalties by
@@ -27,7 +27,7 @@ class Healthy:
 
 @dataclass(frozen=True, eq=False)
 class ZMap:
-    """A person's sd is the pixel's own, times how noisy such people's maps are, times how that differs at this pixel."""
+    """A person's sd is the pixel's own, times how noisy such people's maps are, times how that differs there."""
 
     smoothing_mm: float  # sigma
     terms: Terms
@@ -52,8 +52,9 @@ class ZMap:
         numbers = terms.numbers(healthy.design)
         log_local = _fit_local(residuals, numbers, support)
         residuals /= _local_ratio(numbers, log_local)
-        sd = floored_sd(residuals, len(residuals))
-        return cls(smoothing_mm, terms, coefficients, inverse, sd, log_overall, log_local), _left_out(residuals / sd)
+        spread = Spread.of(residuals, rim=np.mean(healthy.maps == 0, axis=0) > 0.5)
+        zmaps = np.array([row / spread.without(row) for row in residuals], np.float32)
+        return cls(smoothing_mm, terms, coefficients, inverse, spread.sd, log_overall, log_local), zmaps
 
     @classmethod
     def of_cohort(cls, healthy: Healthy) -> tuple["ZMap", np.ndarray]:
@@ -130,8 +131,3 @@ def _fit_local(residuals: np.ndarray, numbers: np.ndarray, support: Support) -> 
 
 def _local_ratio(numbers: np.ndarray, log_local: np.ndarray) -> np.ndarray:
     return np.clip(np.exp(numbers[:, 1:].astype(np.float32) @ log_local), *LOCAL_RATIO_RANGE)
-
-
-def _left_out(zmaps: np.ndarray) -> np.ndarray:
-    """Take each value's own share out of the variance that it was divided by."""
-    return zmaps * np.sqrt((len(zmaps) - 1) / np.maximum(len(zmaps) - zmaps**2, 1))
