@@ -1,4 +1,4 @@
-"""The paper's selective, naive and Bonferroni p-values for the people in a cohort."""
+"""The paper's selective, naive and Bonferroni p-values for the people in a cohort, and one for the largest region."""
 
 import math
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ from nisure.stats.truncated_normal import pvalue_from_log
 COLUMNS = ("selective_pvalue", "naive_pvalue", "bonferroni_pvalue", "region_selective_pvalue")
 MASK_PERCENTILE = 95
 RTOL = 1e-3
+USUAL_SHARE = 0.9  # of healthy people's peaks; among the rest are the undiagnosed
+MEDIAN_ABSOLUTE_NORMAL = 0.6745
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class PaperTests:
     threshold: float
     noise_sd: np.ndarray
     spectrum: np.ndarray
-    scale_share: float
+    tail_variance: float  # of the normal law whose far tail falls as the healthy people's peaks do; at least 1
 
     @classmethod
     def fit(cls, healthy: Residuals, support: Support, roi: np.ndarray) -> "PaperTests":
@@ -38,7 +40,9 @@ class PaperTests:
         for zmap in healthy.zmaps:  # an average of periodograms is a valid covariance by construction
             spectrum += np.abs(fft.rfftn(support.spread(zmap / noise_sd), padded)) ** 2
         threshold = np.percentile(np.abs(healthy.standardised[:, roi]), MASK_PERCENTILE)
-        return cls(max(float(threshold), 1e-6), noise_sd, (spectrum / healthy.zmaps.size).astype(np.float32), 0.0)
+        spectrum = (spectrum / healthy.zmaps.size).astype(np.float32)
+        tail_variance = _tail_variance(healthy.zmaps / noise_sd, healthy.standardised, roi)
+        return cls(max(float(threshold), 1e-6), noise_sd, spectrum, tail_variance)
 
     def pvalues(
         self,
@@ -51,24 +55,58 @@ class PaperTests:
         *,
         local: bool = True,
     ) -> tuple[float, ...]:
-        """For one person's map less its healthy mean, given the observed interval. NaN if the mask is full."""
+        """A value for each of COLUMNS, for one person's map less its healthy mean.
+
+        `local` conditions on the observed interval alone. The paper's three are NaN if the mask is full.
+        """
         support = detector.support
-        scale = support.spread(scales.astype(float), outside=1)
-        zmap = support.spread(zmap.astype(float))
-        envelope = detector.envelope(zmap, design_row, device)
-        threshold = self.threshold * support.spread(detector.residual_sd, outside=1) * scale
-        selection = Selection(lambda ends: envelope(ends / scale) * scale, threshold, support.spread(roi))
-        sd = support.spread(self.noise_sd) * scale
+        zmap, scale = support.spread(zmap.astype(float)), support.spread(scales.astype(float), outside=1)
+        threshold = self.threshold * support.spread(detector.residual_sd, outside=1)
+        selection = Selection(detector.envelope(zmap, design_row, device), threshold, support.spread(roi))
+        of_region = self._region_pvalue(zmap, selection, support, local)
+        mask = selection.observe(zmap, "mask")
+        if mask.members.all():
+            return math.nan, math.nan, math.nan, of_region
+        contrast = selection.against_the_rest(mask) * scale  # the paper compares means in the map's own units
+        paper = infer(
+            zmap, selection, mask, contrast, self._times_covariance(contrast, support), rtol=RTOL, local=local
+        )
+        return *map(pvalue_from_log, (paper.log_selective, paper.log_naive, paper.log_bonferroni)), of_region
 
-        def times_covariance(weights: np.ndarray) -> np.ndarray:
-            padded = _padded(support)
-            return sd * fft.irfftn(fft.rfftn(sd * weights, padded) * self.spectrum, padded)[*map(slice, sd.shape)]
+    def _region_pvalue(self, zmap: np.ndarray, selection: Selection, support: Support, local: bool) -> float:
+        """Is the peak of the largest region further from the healthy mean than its selection explains?
 
-        mask = selection.mask(zmap * scale)
-        if mask.sum() == roi.sum():
-            return (math.nan,) * len(COLUMNS)
-        inference = infer(zmap * scale, mask, selection, times_covariance, rtol=RTOL, local=local)
-        return tuple(map(pvalue_from_log, (inference.log_selective, inference.log_naive, inference.log_bonferroni, 0.0)))
+        This test has room to reach the far tail, where real maps are not Gaussian. So it allows for a noisy
+        person and for heavy tails.
+        """
+        region = selection.observe(zmap, "peak")
+        if not region.members.any():
+            return 1.0
+        contrast = selection.picture(region.tested).astype(float)
+        spread = self._times_covariance(contrast, support)
+        rest = zmap - spread * np.vdot(contrast, zmap) / np.vdot(contrast, spread)  # which the test conditions on
+        noisiness = _noisiness(rest[support.pixels] / self.noise_sd)
+        spread *= self.tail_variance * noisiness**2
+        return pvalue_from_log(infer(zmap, selection, region, contrast, spread, rtol=RTOL, local=local).log_selective)
+
+    def _times_covariance(self, weights: np.ndarray, support: Support) -> np.ndarray:
+        sd, padded = support.spread(self.noise_sd), _padded(support)
+        return sd * fft.irfftn(fft.rfftn(sd * weights, padded) * self.spectrum, padded)[*map(slice, sd.shape)]
+
+
+def _noisiness(scores: np.ndarray) -> np.ndarray:
+    """How many times noisier than the healthy people each person is, and at least 1."""
+    return np.maximum(np.median(np.abs(scores), axis=-1) / MEDIAN_ABSOLUTE_NORMAL, 1)
+
+
+def _tail_variance(scores: np.ndarray, residuals: np.ndarray, roi: np.ndarray) -> float:
+    """Half the squared peak of a normal field follows Gumbel's law, with the field's variance as its scale."""
+    n_people = len(scores)
+    squares = scores[:, roi][range(n_people), np.abs(residuals[:, roi]).argmax(axis=1)].astype(float) ** 2
+    squares *= (n_people - 1) / np.maximum(n_people - squares, 1)  # on the others' sd, as a new person's will be
+    halves = np.sort(squares / _noisiness(scores) ** 2 / 2)[: math.ceil(USUAL_SHARE * n_people)]
+    gumbel = -np.log(-np.log((np.arange(len(halves)) + 0.5) / n_people))
+    return max(float(np.polyfit(gumbel, halves, 1)[0]), 1.0)
 
 
 def _padded(support: Support) -> list[int]:

@@ -28,6 +28,11 @@ def log_absolute_pvalue(intervals: ArrayLike, z: float) -> float:
     return min(log_mass_beyond(intervals, z) - log_mass(intervals), 0.0)
 
 
+def log_upper_pvalue(intervals: ArrayLike, z: float) -> float:
+    """log P(Z >= z, given Z in `intervals`)."""
+    return min(log_mass(intervals, lowest=z) - log_mass(intervals), 0.0)
+
+
 def log_equal_tail_pvalue(intervals: ArrayLike, z: float) -> float:
     """log 2 min(F(z), 1 - F(z)), where F is the distribution function given Z in `intervals`."""
     smaller_tail = min(log_mass(intervals, highest=z), log_mass(intervals, lowest=z))

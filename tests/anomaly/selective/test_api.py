@@ -68,6 +68,7 @@ def test_naive_and_bonferroni_pvalues_and_the_empty_mask():
         ({"covariance": np.eye(3)}, "shape"),
         ({"covariance": 0}, "positive"),
         ({"threshold": -1}, "threshold"),
+        ({"select": "cluster"}, "mask, region, peak"),
         ({"condition": None}, "failed"),
         ({"roi": np.ones((3, 3))}, "shape"),
     ],

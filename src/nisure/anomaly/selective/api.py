@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nisure.anomaly.selective.events import EVENTS
 from nisure.anomaly.selective.inference import Selection, infer
 from nisure.anomaly.selective.result import SelectiveTest
 from nisure.inputs.files import is_path
@@ -13,7 +14,7 @@ from nisure.inputs.images import open_stack
 from nisure.inputs.masks import read_mask
 from nisure.runtime.chunks import RandomState, Runner, library_threads
 from nisure.runtime.device import choose_device
-from nisure.runtime.errors import InputError, check_between, require_extra
+from nisure.runtime.errors import InputError, check_between, check_choice, require_extra
 from nisure.stats.truncated_normal import pvalue_from_log
 
 
@@ -26,6 +27,7 @@ def selective_test(
     condition: Any = None,
     roi: Any = None,
     rtol: float = 1e-3,
+    select: str = "mask",
     local: bool = False,
     z_max: float | None = None,
     rng: RandomState = None,
@@ -54,6 +56,9 @@ def selective_test(
         The pixels to search. By default, all.
     rtol : float
         The search stops when what it has not explored could move a p-value by at most this share.
+    select : {"mask", "region", "peak"}
+        What to test and condition on: the paper's whole mask; only its largest region of one sign; or only
+        that region's highest pixel. The last two are one-sided, and find more. Prefer "peak" for smooth images.
     local : bool
         Condition on the observed interval alone. This is also exact, and quicker.
     z_max : float, optional
@@ -84,6 +89,7 @@ def selective_test(
     threshold = check_between(
         "threshold", threshold.item() if getattr(threshold, "ndim", None) == 0 else threshold, 1e-300, 1e300
     )
+    select = check_choice("select", select, EVENTS)
     rtol = check_between("rtol", rtol, 0, 1)
     z_max = None if z_max is None else check_between("z_max", z_max, 0, 1e6)
     image, grid = _read_image(image)
@@ -97,10 +103,13 @@ def selective_test(
     with library_threads(Runner.of(rng, n_jobs, progress).n_workers):
         envelope = NetworkEnvelope(network, image, condition, choose_device(device))
         selection = Selection(envelope, threshold, region)
-        mask = selection.mask(image)
-        if mask.sum() == region.sum():
+        event = selection.observe(image, select)
+        if event.tested.all():
             raise InputError("Every pixel passes the threshold, so none is left to compare with. Raise the threshold.")
-        inference = infer(image, mask, selection, times_covariance, rtol=rtol, local=local, z_max=z_max)
+        contrast = selection.against_the_rest(event)
+        inference = infer(
+            image, selection, event, contrast, times_covariance(contrast), rtol=rtol, local=local, z_max=z_max
+        )
         reconstruction = envelope(np.array([image, image]))[0]
     return SelectiveTest(
         pvalue=pvalue_from_log(inference.log_selective),
@@ -111,12 +120,13 @@ def selective_test(
         statistic=inference.statistic,
         z=inference.z,
         intervals=inference.intervals,
-        mask=mask,
+        mask=selection.picture(event.members),
+        sign=event.sign,
         image=image,
         reconstruction=reconstruction,
         notes=tuple(notes),
         seed=None,
-        settings={"threshold": threshold, "rtol": rtol, "local": local, "z_max": z_max},
+        settings={"threshold": threshold, "select": select, "rtol": rtol, "local": local, "z_max": z_max},
     )
 
 

@@ -1,4 +1,4 @@
-"""The test of He and Takeuchi: do the pixels in the mask differ from the rest of the region?"""
+"""A contrast of an image, tested given the event that chose it from the same image."""
 
 import math
 from collections.abc import Callable
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nisure.anomaly.selective.events import EVENTS, Event
 from nisure.anomaly.selective.search import truncation_set
 from nisure.runtime.errors import InputError
-from nisure.stats.truncated_normal import log_absolute_pvalue, log_equal_tail_pvalue
+from nisure.stats.truncated_normal import log_absolute_pvalue, log_equal_tail_pvalue, log_upper_pvalue
 
 # From the images at a window's two ends to lines around the reconstruction, as in `search.Bounds`.
 Envelope = Callable[[np.ndarray], np.ndarray]
@@ -29,10 +30,19 @@ class Selection:
         residuals = np.concatenate([ends - reconstruction[2:], ends - reconstruction[:2]])
         return (residuals / self.threshold)[:, self.roi]
 
-    def mask(self, image: np.ndarray) -> np.ndarray:
-        mask = np.zeros(image.shape, bool)
-        mask[self.roi] = np.abs(self.residual_lines(np.array([image, image]))[0]) > 1
+    def observe(self, image: np.ndarray, select: str) -> Event:
+        return EVENTS[select].of(self.residual_lines(np.array([image, image]))[0], self.roi)
+
+    def picture(self, chosen: np.ndarray) -> np.ndarray:
+        mask = np.zeros(self.roi.shape, bool)
+        mask[self.roi] = chosen
         return mask
+
+    def against_the_rest(self, event: Event) -> np.ndarray:
+        """The paper's contrast: the mean of the tested pixels less that of the others searched."""
+        mask = self.picture(event.tested)
+        rest = self.roi & ~mask
+        return mask / max(mask.sum(), 1) - rest / rest.sum()
 
 
 @dataclass(frozen=True)
@@ -40,10 +50,13 @@ class Inference:
     statistic: float
     z: float
     intervals: np.ndarray
-    n_pixels: int  # in the region
+    sign: int  # the direction of a one-sided test, or 0
+    n_pixels: int  # searched
 
     @property
     def log_selective(self) -> float:
+        if self.sign:
+            return log_upper_pvalue(np.sort(self.sign * self.intervals), self.sign * self.z)
         return log_absolute_pvalue(self.intervals, self.z)
 
     @property
@@ -62,20 +75,21 @@ class Inference:
 
 def infer(
     image: np.ndarray,
-    mask: np.ndarray,
     selection: Selection,
-    times_covariance: Callable[[np.ndarray], np.ndarray],
+    event: Event,
+    contrast: np.ndarray,
+    spread: np.ndarray,
     *,
     rtol: float,
     local: bool,
     z_max: float | None = None,
 ) -> Inference:
-    """Test a mask that leaves part of the region out. An empty one has nothing to test, and p = 1."""
-    roi = selection.roi
-    if not mask.any():
-        return Inference(0.0, 0.0, WHOLE_LINE, int(roi.sum()))
-    contrast = mask / mask.sum() - (roi & ~mask) / (roi.sum() - mask.sum())
-    spread = times_covariance(contrast)
+    """Test a contrast that depends on the image through `event` alone. With no pixel chosen, p = 1.
+
+    `spread` is the noise covariance times the contrast, which is all that the test needs of the covariance.
+    """
+    if not event.members.any():
+        return Inference(0.0, 0.0, WHOLE_LINE, 0, len(event.members))
     variance = float(np.vdot(contrast, spread))
     if not 0 < variance < math.inf:
         raise InputError(f"The covariance gives the test statistic a variance of {variance:g}. It must be positive.")
@@ -87,5 +101,5 @@ def infer(
     def bounds(start: float, end: float) -> np.ndarray:
         return selection.residual_lines(image + np.multiply.outer([start - z, end - z], direction))
 
-    intervals = truncation_set(bounds, mask[roi], z, rtol=rtol, local=local, z_max=z_max)
-    return Inference(statistic, z, intervals, int(roi.sum()))
+    intervals = truncation_set(bounds, event, z, rtol=rtol, local=local, z_max=z_max)
+    return Inference(statistic, z, intervals, event.sign, len(event.members))

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 PAPER = (
     "He and Takeuchi. Statistical testing on generative AI anomaly detection tools in Alzheimer's disease diagnosis."
 )
+LARGEST = "the connected region of one sign with the largest summed excess"
+TESTED = {"mask": "their mean", "region": f"the mean of {LARGEST}", "peak": f"the peak of {LARGEST}"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -26,15 +28,20 @@ class SelectiveTest(Result):
     Attributes
     ----------
     pvalue, log_pvalue : float
-        P(|T| >= |t|) given the mask, and its natural logarithm, which does not underflow.
+        P(|T| >= |t|) given the mask, and its natural logarithm, which does not underflow. For a region,
+        the one tail in the direction of its `sign`.
     pvalue_equal_tail : float
         Twice the smaller tail, as si4onnx reports it.
     naive_pvalue, bonferroni_pvalue : float
         Ignoring the choice of mask, which is not valid; and counting every possible mask as a test.
     statistic, z : float
-        The mean in the mask less the mean outside it; and the same in standard deviations.
+        The mean of the tested pixels less that of the others; and the same in standard deviations.
     intervals : ndarray
-        Rows (start, end) of z that give the same mask. An outermost end may be where the search stopped.
+        Rows (start, end) of z that give the same selection. An outermost end may be where the search stopped.
+    mask : ndarray
+        The whole mask, or its largest region.
+    sign : int
+        1 or -1 for a region above or below its reconstruction; 0 for the whole mask, or if there is no region.
     """
 
     kind = "selective-test"
@@ -50,6 +57,7 @@ class SelectiveTest(Result):
     z: float
     intervals: np.ndarray
     mask: np.ndarray
+    sign: int
     image: np.ndarray
     reconstruction: np.ndarray
 
@@ -57,18 +65,20 @@ class SelectiveTest(Result):
     def verdict(self) -> str:
         if not self.mask.any():
             return "No pixel passes the threshold, so there is no region to test (p = 1)."
+        pixels, direction = counted(int(self.mask.sum()), "pixel"), "above" if self.sign > 0 else "below"
+        region = f"The largest region, {pixels} {direction} the reconstruction,"
         return (
-            f"The mask of {counted(int(self.mask.sum()), 'pixel')} has a selective p-value of "
+            f"{region if self.sign else f'The mask of {pixels}'} has a selective p-value of "
             f"{pvalue_text(self.pvalue)}, which allows for its having been chosen from this image."
         )
 
     @property
     def methods(self) -> str:
-        given = "the observed interval of the selection event" if self.settings["local"] else "the selected mask"
+        given = "the observed interval of the selection event" if self.settings["local"] else "that selection"
         return (
             f"Pixels whose reconstruction error exceeded {self.settings['threshold']:g} formed the anomaly mask. "
-            "We compared their mean with that of the other pixels by selective inference under Gaussian noise, "
-            f"conditioning on {given}."
+            f"We compared {TESTED[self.settings['select']]} with the mean of the other pixels by selective inference "
+            f"under Gaussian noise{', one-sided' * abs(self.sign)}, conditioning on {given}."
         )
 
     def _facts(self) -> Mapping[str, str]:

@@ -1,15 +1,16 @@
-"""How each operation carries a lower and an upper straight line through a window.
+"""How each operation carries the lines of `lines.py` from its inputs to its output."""
 
-Lines are one tensor with a first axis of four: the lower line at the window's start and end, then the upper
-line at both. The true value lies between them over the whole window, and they coincide if no unit switches.
-"""
-
+import operator
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial, reduce
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from nisure.anomaly.selective.convolution import Convolution
+from nisure.anomaly.selective.lines import around, centre_and_radius, negated, rectified, scaling
 from nisure.anomaly.selective.tracing import Call, Node, unsupported
 
 Step = Callable[..., Tensor]
@@ -18,14 +19,16 @@ Step = Callable[..., Tensor]
 def weighted(call: Call, device: torch.device) -> Step:
     """Convolutions and dense layers: the centre goes through W, and the half-gap through |W|."""
     _only_first(call)
+    if call.name != "linear" and (convolution := Convolution.of(call, device)):
+        return convolution
     weight = call.argument(1, "weight")
     options = {name: value for name, value in call.kwargs.items() if name not in ("weight", "bias")}
     absolute = replace(call, args=(call.args[0], weight.abs(), None, *call.args[3:]), kwargs=options)
     batch = (-1, *call.inputs[0].shape[1 - weight.ndim :])
 
     def step(lines: Tensor) -> Tensor:
-        centre, radius = _centre_and_radius(lines)
-        return _around(call(centre.reshape(batch)), absolute(radius.reshape(batch))).reshape(4, *call.output.shape)
+        centre, radius = centre_and_radius(lines)
+        return around(call(centre.reshape(batch)), absolute(radius.reshape(batch))).reshape(4, *call.output.shape)
 
     return step
 
@@ -34,11 +37,13 @@ def product(call: Call, device: torch.device) -> Step:
     """A matrix product with a constant."""
     if len(call.inputs) > 1:
         raise unsupported(f"{call.name} of two values that both depend on the image")
+    if call.kwargs:
+        raise unsupported(f"{call.name} with {', '.join(call.kwargs)}=")
     absolute = replace(call, args=tuple(arg if isinstance(arg, Node) else arg.abs() for arg in call.args))
 
     def step(lines: Tensor) -> Tensor:
-        centre, radius = _centre_and_radius(lines)
-        return _around(torch.stack([call(end) for end in centre]), torch.stack([absolute(end) for end in radius]))
+        centre, radius = centre_and_radius(lines)
+        return around(torch.stack([call(end) for end in centre]), torch.stack([absolute(end) for end in radius]))
 
     return step
 
@@ -55,19 +60,22 @@ def scaled_sum(call: Call, device: torch.device) -> Step:
         _probe(call, device, [float(at == which) for at in range(len(call.inputs))])
         for which in range(-1, len(call.inputs))
     )
-    slopes = [unit - offset for unit in units]
-    return lambda *inputs: sum((_times(slope, lines) for slope, lines in zip(slopes, inputs, strict=True)), offset)
+    terms = [scaling(unit - offset) for unit in units]
+    return lambda *inputs: reduce(Tensor.add_, (*map(operator.call, terms, inputs), offset))
 
 
 def relu(call: Call, device: torch.device) -> Step:
-    return _rectified
+    return rectified
 
 
 def kinked(call: Call, device: torch.device) -> Step:
     """Two straight pieces that meet at zero: f(x) = f(1) relu(x) + f(-1) relu(-x)."""
     _only_first(call)
     right, left = _probe(call, device, [1.0]), _probe(call, device, [-1.0])
-    return lambda lines: _times(right, _rectified(lines)) + _times(left, _rectified(_negated(lines)))
+    if call.name == "leaky_relu" and 0 <= (leak := -float(left.max())) <= 1:
+        return partial(rectified, leak=leak)
+    times_right, times_left = scaling(right), scaling(left)
+    return lambda lines: times_right(rectified(lines)) + times_left(rectified(negated(lines)))
 
 
 def clamped(call: Call, device: torch.device) -> Step:
@@ -76,9 +84,9 @@ def clamped(call: Call, device: torch.device) -> Step:
 
     def step(lines: Tensor) -> Tensor:
         if lowest.isfinite().all():
-            lines = lowest + _rectified(lines - lowest)
+            lines = lowest + rectified(lines - lowest)
         if highest.isfinite().all():
-            lines = highest + _negated(_rectified(highest + _negated(lines)))
+            lines = highest + negated(rectified(highest + negated(lines)))
         return lines
 
     return step
@@ -86,38 +94,53 @@ def clamped(call: Call, device: torch.device) -> Step:
 
 def larger(call: Call, device: torch.device) -> Step:
     """max(a, b) = a + relu(b - a), and min(a, b) = -max(-a, -b)."""
-    turned = _negated if call.name == "minimum" else lambda lines: lines
+    turned = negated if call.name == "minimum" else lambda lines: lines
 
     def step(*inputs: Tensor) -> Tensor:
         supply, shape = iter(inputs), call.output.shape
         ends = (next(supply) if isinstance(arg, Node) else [arg] * 4 for arg in call.args)
         first, second = (turned(torch.stack([end.expand(shape) for end in lines])) for lines in ends)
-        return turned(first + _rectified(second + _negated(first)))
+        return turned(first + rectified(second + negated(first)))
 
     return step
 
 
 def max_pool(call: Call, device: torch.device) -> Step:
     """Above, the largest upper line at each end. Below, the one lower line that is highest in the middle."""
-    n_axes = int(call.name[-2])
+    name = call.name.removesuffix("_with_indices")
+    n_axes, options = int(name[-2]), {key: value for key, value in call.kwargs.items() if key != "return_indices"}
+    sizes = call.args[1 : 2 if "adaptive" in name else 6]
     batch = (-1, *call.inputs[0].shape[-n_axes - 1 :])
 
+    def pooled(values: Tensor) -> tuple[Tensor, Tensor]:
+        return getattr(functional, name)(values.reshape(batch), *sizes, **options, return_indices=True)
+
     def step(lines: Tensor) -> Tensor:
-        pooled, places = call(torch.cat([lines[:1] + lines[1:2], lines[2:]]).reshape(batch), return_indices=True)
-        pooled, places = pooled.reshape(3, *call.output.shape), places.reshape(3, *call.output.shape)
-        lower = (
-            lines[:2].flatten(-n_axes).gather(-1, places[0].flatten(-n_axes).expand(2, *[-1] * (places.ndim - n_axes)))
-        )
-        return torch.cat([lower.reshape(2, *call.output.shape), pooled[1:]])
+        upper, places = pooled(lines[2:])[0], pooled(lines[0] + lines[1])[1]
+        lower = [end.reshape(batch).flatten(2).gather(2, places.flatten(2)).view(places.shape) for end in lines[:2]]
+        return torch.cat([*lower, upper]).reshape(4, *call.output.shape)
 
     return step
 
 
 def rising(call: Call, device: torch.device) -> Step:
     """Linear operations with no negative weight act on each line alone."""
-    if call.name == "interpolate" and call.argument(3, "mode") in ("bicubic", "lanczos"):
-        raise unsupported("interpolation with negative weights")
     return lambda *inputs: torch.stack([call(*ends) for ends in zip(*inputs, strict=True)])
+
+
+def resampled(call: Call, device: torch.device) -> Step:
+    """Those that leave the first axis alone take all four ends as one batch."""
+    if call.name == "interpolate" and call.argument(3, "mode") in ("bicubic", "lanczos"):
+        raise unsupported(f"{call.argument(3, 'mode')} interpolation, with its negative weights")
+    if call.name.startswith("avg_pool") and (call.argument(6, "divisor_override") or 1) < 0:
+        raise unsupported(f"{call.name} with a negative divisor")
+    return lambda *inputs: call(*(lines.flatten(0, 1) for lines in inputs)).unflatten(0, (4, -1))
+
+
+def joined(call: Call, device: torch.device) -> Step:
+    keeps_first_axis = all(node.shape[0] == call.output.shape[0] for node in call.inputs)
+    is_batched = keeps_first_axis and len(call.inputs) == len(call.argument(0, "tensors"))
+    return (resampled if is_batched else rising)(call, device)
 
 
 def reshaped(call: Call, device: torch.device) -> Step:
@@ -136,40 +159,17 @@ NAMES = {
     kinked: "leaky_relu prelu abs",
     clamped: "clamp clip clamp_min clamp_max hardtanh relu6",
     larger: "maximum minimum",
-    max_pool: "max_pool1d max_pool2d max_pool3d adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d",
-    rising: "interpolate avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d "
-    "adaptive_avg_pool3d pad cat concat concatenate stack getitem chunk split unbind narrow permute transpose "
+    max_pool: "max_pool1d max_pool2d max_pool3d adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d "
+    "max_pool1d_with_indices max_pool2d_with_indices max_pool3d_with_indices",
+    resampled: "interpolate avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d "
+    "adaptive_avg_pool3d",
+    joined: "cat concat concatenate",
+    rising: "pad stack hstack getitem chunk split unbind narrow select permute transpose movedim swapaxes t tile "
     "T mT flip roll expand expand_as repeat repeat_interleave pixel_shuffle pixel_unshuffle sum mean",
     reshaped: "view reshape view_as reshape_as flatten unflatten squeeze unsqueeze contiguous clone detach "
     "to double type_as dropout dropout1d dropout2d dropout3d",
 }
 RULES = {name: rule for rule, names in NAMES.items() for name in names.split()}
-
-
-def _rectified(lines: Tensor) -> Tensor:
-    """A chord lies above relu. Below it lie both the line and zero; keep the one that is higher in the middle."""
-    return torch.cat([lines[:2] * (lines[0] + lines[1] > 0), lines[2:].clamp_min(0)])
-
-
-def _negated(lines: Tensor) -> Tensor:
-    return -lines.roll(2, 0)
-
-
-def _times(slope: Tensor, lines: Tensor) -> Tensor:
-    lines = lines.reshape(4, *[1] * (slope.ndim + 1 - lines.ndim), *lines.shape[1:])
-    return slope * torch.where(slope < 0, lines.roll(2, 0), lines)
-
-
-def _centre_and_radius(lines: Tensor) -> tuple[Tensor, Tensor]:
-    radius = (lines[2:] - lines[:2]).mul_(0.5)
-    return lines[:2] + radius, radius
-
-
-def _around(centre: Tensor, radius: Tensor) -> Tensor:
-    lines = centre.new_empty((2, *centre.shape))
-    torch.sub(centre, radius, out=lines[0])
-    torch.add(centre, radius, out=lines[1])
-    return lines.flatten(0, 1)
 
 
 def _probe(call: Call, device: torch.device, values: list[float]) -> Tensor:

@@ -68,10 +68,11 @@ class Recorder(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         name = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__
+        args, kwargs = _by_position(args, kwargs or {})
         if name == "float":  # the certificate needs double precision throughout
             return args[0].double()
         if name not in BLIND:
-            args, kwargs = _mapped((tuple(args), kwargs or {}), partial(_doubled, whole_too=name == "linear"))
+            args, kwargs = _mapped((args, kwargs), partial(_doubled, whole_too=name == "linear"))
         inputs: list[Node] = []
 
         def recorded(value: Any) -> Any:
@@ -80,12 +81,12 @@ class Recorder(TorchFunctionMode):
                 return inputs[-1]
             return value
 
-        marked_args, marked_kwargs = _mapped((tuple(args), kwargs or {}), recorded)
+        marked_args, marked_kwargs = _mapped((args, kwargs), recorded)
         if not inputs or name in BLIND:
-            return func(*args, **kwargs or {})
+            return func(*args, **kwargs)
         if name.endswith("_") and not name.startswith("__") and isinstance(marked_args[0], torch.Tensor):
             marked_args = (marked_args[0].clone(), *marked_args[1:])  # a constant that is about to be overwritten
-        result = func(*args, **kwargs or {})
+        result = func(*args, **kwargs)
         several = isinstance(result, tuple | list)
         for item, tensor in enumerate(result if several else [result]):
             if not isinstance(tensor, torch.Tensor):
@@ -113,6 +114,15 @@ def unsupported(operation: str) -> InputError:
         f"The network uses {operation}, which the selective test cannot follow exactly. It must be "
         "piecewise linear in the image, with no sampling, and no branching on or logging of the image's values."
     )
+
+
+def _by_position(args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The rules look for an operation's operands among its positional arguments."""
+    args, kwargs = tuple(args), dict(kwargs)
+    for position, name in [(0, "input"), (1, "other"), (1, "mat2")]:
+        if len(args) == position and name in kwargs:
+            args += (kwargs.pop(name),)
+    return args, kwargs
 
 
 def _doubled(value: Any, whole_too: bool) -> Any:
