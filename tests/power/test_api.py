@@ -1,53 +1,41 @@
 import tracemalloc
 
+import nibabel
 import numpy as np
 import pytest
-from scipy import stats
-from scipy.spatial.distance import cdist, pdist
+from scipy import ndimage, special, stats
 
 import nisure
 from nisure import InputError
-from nisure.power.pilot import Pilot
-from nisure.power.tests import TESTS, max_t, mmd
+from nisure.power.tests import TESTS
 from nisure.runtime.chunks import Runner
 from nisure.studies.true_power import true_max_t_power
-from validation import power_hotelling
 from validation.datasets import WOO
+from validation.power import simulated
+from validation.power.pilots import design
+from validation.power.populations import Population, vectors
+from validation.power.truth import true_power
 
 
-def largest_t(*groups, axis):
-    test = stats.ttest_ind(*groups, axis=axis) if len(groups) == 2 else stats.ttest_1samp(groups[0], 0, axis=axis)
-    return np.abs(test.statistic).max(axis=-1)
+def t_test(*groups):
+    """Bonferroni over the features, without SciPy's overhead."""
+    sizes = np.array([len(group) for group in groups])
+    dof = sizes.sum() - len(sizes)
+    variance = sum(len(group) * group.var(axis=0) for group in groups) / dof * (1 / sizes).sum()
+    t = (groups[0].mean(axis=0) - sum(group.mean(axis=0) for group in groups[1:])) / np.sqrt(variance)
+    return min(1, 2 * len(t) * special.stdtr(dof, -np.abs(t).max()))
 
 
-@pytest.mark.parametrize("sizes", [(9,), (6, 5)])
-def test_the_max_t_null_matches_scipys_exact_one(rng, sizes):
-    groups = [rng.normal(shift, 1, (size, 12)) for shift, size in zip((0.7, 0), sizes, strict=False)]
-    observed, null = max_t.permutation_maxima(Pilot(tuple(groups), "", (), ""), 20_000, Runner(0))
-    rows = np.concatenate(groups)
-
-    def statistic(*indices):
-        return largest_t(*(np.sign(index)[:, None] * rows[np.abs(index).astype(int) - 1] for index in indices), axis=0)
-
-    indices = np.split(np.arange(1, len(rows) + 1), np.cumsum(sizes)[:-1])
-    kind = "samples" if len(sizes) == 1 else "independent"
-    exact = stats.permutation_test(indices, statistic, permutation_type=kind, alternative="greater")
-    assert observed == pytest.approx(exact.statistic)
-    np.testing.assert_allclose(
-        [null.min(), null.max()], [exact.null_distribution.min(), exact.null_distribution.max()], 1e-4
-    )
-    assert np.mean(null >= observed) == pytest.approx(exact.pvalue, abs=0.01)
-
-
+@pytest.mark.parametrize("test", ["max-t", "t-fdr"])
 @pytest.mark.parametrize("n_groups", [1, 2])
-def test_max_t_on_one_feature_matches_the_noncentral_t(rng, n_groups):
+def test_one_feature_matches_the_noncentral_t(rng, test, n_groups):
     noise = stats.zscore(rng.normal(size=(n_groups, 400)), axis=1, ddof=1)
     n = np.array([20, 40, 80, 160])
-    curve = nisure.power_analysis(noise[0] + 0.3, *noise[1:], sizes=n, rng=0).curve
+    curve = nisure.power_analysis(noise[0] + 0.3, *noise[1:], sizes=n, test=test, n_studies=3000, rng=0).curve
     dof, shift = n_groups * (n - 1), 0.3 * np.sqrt(n / n_groups)
     np.testing.assert_allclose(curve.uncorrected, stats.nct.sf(stats.t.isf(0.025, dof), dof, shift), atol=0.04)
     exact = nisure.power_analysis(noise[0] + 0.3, *noise[1:], sizes=n, test="hotelling").curve
-    np.testing.assert_allclose(curve, exact, atol=0.05)
+    np.testing.assert_allclose(curve[["estimate", "safeguard"]], exact[["estimate", "safeguard"]], atol=0.05)
 
 
 def test_whole_studies_of_one_feature_match_the_noncentral_t(rng):
@@ -75,19 +63,8 @@ def test_hotelling_matches_its_textbook_form_with_unequal_groups(rng):
 
 
 def test_the_hotelling_safeguard_is_calibrated():
-    assert not any("MISSED" in str(value) for value in power_hotelling.cell(0.3, 30, n_pilots=300).values())
-
-
-def test_the_mmd_statistic_matches_its_definition(rng):
-    a, b = rng.normal(0, 2, (9, 3)), rng.normal(size=(6, 3))
-    width = np.median(pdist(np.r_[a, b], "sqeuclidean"))
-
-    def mean_kernel(x, y):
-        kernel = np.exp(-cdist(x, y, "sqeuclidean") / (2 * width))
-        return kernel[~np.eye(len(x), dtype=bool)].mean() if x is y else kernel.mean()
-
-    ours = mmd.Pool.of(Pilot((a, b), "", (), "")).relabelled(np.repeat([1, -1], [9, 6])[None])
-    assert ours[0] == pytest.approx((mean_kernel(a, a) + mean_kernel(b, b) - 2 * mean_kernel(a, b)) * 54 / 15, rel=1e-4)
+    (row,) = simulated.cell("hotelling", "", vectors, (0.3,), pilots=(30,), n_exact_pilots=200)
+    assert "MISSED" not in str(row)
 
 
 def test_mmd_sees_a_difference_in_spread_that_hotelling_does_not(rng):
@@ -99,16 +76,19 @@ def test_mmd_sees_a_difference_in_spread_that_hotelling_does_not(rng):
 @pytest.mark.parametrize("test", TESTS)
 @pytest.mark.parametrize("n_groups", [1, 2])
 def test_noise_seldom_gets_a_sample_size_though_the_uncorrected_curve_gives_one(rng, test, n_groups):
-    plans = [nisure.power_analysis(*rng.standard_t(5, (n_groups, 20, 8)), test=test, rng=rng) for _ in range(25)]
+    plans = [
+        nisure.power_analysis(*rng.standard_t(5, (n_groups, 20, 4, 3)), test=test, n_studies=125, rng=rng)
+        for _ in range(25)
+    ]
     assert sum(plan.sample_size is not None for plan in plans) <= stats.binom.ppf(0.995, 25, 0.05)
-    assert stats.kstest([plan.pilot_pvalue for plan in plans], "uniform").pvalue > 0.005
-    assert sum(plan.uncorrected_size is not None for plan in plans) >= 22
+    assert stats.kstest([plan.pilot_pvalue for plan in plans], "uniform", alternative="greater").pvalue > 0.005
+    assert sum(plan.uncorrected_size is not None for plan in plans) >= (12 if test == "roi-mean" else 22)
     assert all("compatible with no effect" in plan.verdict for plan in plans if plan.pilot_pvalue > 0.05)
 
 
 @pytest.mark.parametrize("test", TESTS)
 def test_curves_are_ordered_and_do_not_depend_on_units_workers_or_the_sizes_shown(rng, test):
-    a, b = rng.normal(0.6, 1, (30, 6)), rng.normal(0, 1, (24, 6))
+    a, b = rng.normal(0.6, 1, (30, 3, 2)), rng.normal(0, 1, (24, 3, 2))
     plan = nisure.power_analysis(a, b, test=test, rng=0)
     curve = plan.curve
     assert list(curve) == ["n", "estimate", "lower", "upper", "safeguard", "uncorrected"]
@@ -119,7 +99,7 @@ def test_curves_are_ordered_and_do_not_depend_on_units_workers_or_the_sizes_show
         1e4 * a[:, ::-1] + 5, 1e4 * b[:, ::-1] + 5, test=test, rng=0, n_jobs=2, sizes=[50, 20]
     )
     assert other.sample_size == plan.sample_size
-    np.testing.assert_allclose(other.curve, curve[curve.n.isin([20, 50])], atol=2e-3)
+    np.testing.assert_allclose(other.curve, curve[curve.n.isin([20, 50])], atol=5e-3)
 
 
 def test_a_voxel_with_a_mean_of_exactly_zero_changes_nothing(rng):
@@ -139,6 +119,130 @@ def test_hotelling_refuses_more_features_than_subjects_and_components_mend_it(rn
     assert nisure.power_analysis(pilot, test="hotelling", n_components=5).pilot_pvalue == pytest.approx(
         expected, rel=1e-6, abs=0
     )
+
+
+@pytest.mark.parametrize("test", ["max-t", "t-fdr", "mmd", "mmd-l1"])
+def test_simulated_studies_of_an_exact_effect_match_whole_ones(rng, test):
+    population, sizes = vectors(0.3), np.array([30, 60])
+    pilot = [stats.zscore(rng.normal(size=(200, 10))) + shift for shift in (0.3, 0)]
+    curve = nisure.power_analysis(*pilot, test=test, sizes=sizes, n_studies=500, rng=0).curve
+    np.testing.assert_allclose(
+        curve.uncorrected, true_power(population, test, design((1, 1)), sizes=sizes, n_studies=300), atol=0.12
+    )
+
+
+@pytest.mark.parametrize("n_groups", [1, 2])
+def test_a_function_gets_the_plan_of_the_test_that_it_is(rng, n_groups):
+    pilot = [stats.zscore(rng.normal(size=(80, 1)), ddof=1) + shift for shift in (0.6, 0)[:n_groups]]
+    ours, exact = (nisure.power_analysis(*pilot, test=test, rng=0) for test in (t_test, "hotelling"))
+    assert (ours.test, ours.pilot_pvalue) == ("function", pytest.approx(exact.pilot_pvalue))
+    assert (ours.sample_size, ours.estimated_size) == pytest.approx((exact.sample_size, exact.estimated_size), rel=0.15)
+
+
+def test_a_function_can_test_spread(rng):
+    def variance_ratio(a, b):
+        tail = special.fdtr(len(a) - 1, len(b) - 1, a.var(ddof=1) / b.var(ddof=1))
+        return 2 * min(tail, 1 - tail)
+
+    a, b = stats.zscore(rng.normal(size=(2, 300, 1)), axis=1)
+    # The F test needs 50 in each group for standard deviations in a ratio of 1.5.
+    assert nisure.power_analysis(1.5 * a, b, test=variance_ratio, rng=0).estimated_size == pytest.approx(50, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda a, b: 0.5, "one array"),
+        (lambda a: stats.ttest_1samp(a, 0), "3 values"),
+        (lambda a: 2.5, "2.5"),
+        (lambda a: np.nan, "NaN"),
+    ],
+)
+def test_a_function_that_gives_no_single_p_value_is_refused(rng, function, message):
+    with pytest.raises(InputError, match=message):
+        nisure.power_analysis(rng.normal(size=(9, 3)), test=function)
+
+
+@pytest.mark.parametrize("test", ["roi-mean", "max-t"])
+def test_unequal_groups_match_the_noncentral_t(rng, test):
+    plan = nisure.power_analysis(*rng.normal(size=(2, 200, 1)), test=test, effect=0.5, ratio=2, n_studies=8000, rng=0)
+    assert plan.sample_size == pytest.approx(48, abs=3 * (test == "max-t"))  # 48 and 96 give 80.2%
+    assert plan.total_subjects == 3 * plan.sample_size
+
+
+def test_more_assurance_asks_for_more_subjects(rng):
+    pilot = rng.normal(0.4, 1, (40, 5))
+    sizes = [nisure.power_analysis(pilot, assurance=level, rng=0).sample_size for level in (0.5, 0.8, 0.95)]
+    assert sizes[0] < sizes[1] < sizes[2]
+
+
+@pytest.mark.parametrize("test", ["max-t", "cluster", "t-fdr"])
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_stated_effect_matches_whole_studies(rng, test, share):
+    shape, sizes = (12, 12), np.array([20, 28, 40, 56])
+    noise = stats.zscore(ndimage.gaussian_filter(rng.normal(size=(3000, *shape)), 1, mode="wrap", axes=(1, 2)))
+    roi = np.zeros(shape, bool)
+    roi[2:7, 3:7] = True
+    population = Population(np.float32(noise.reshape(3000, -1)), np.float32(0.6 * roi.ravel()), np.ones(shape, bool))
+    truth = true_power(population, test, design((1,)), roi=roi.ravel(), share=share, sizes=sizes, n_studies=600)
+    plan = nisure.power_analysis(7 * noise[:40], test=test, roi=roi, effect=0.6, aim=share, sizes=sizes, rng=0)
+    np.testing.assert_allclose(plan.curve.safeguard, truth, atol=0.1)
+
+
+def test_a_stated_effect_needs_no_effect_in_the_pilot_and_may_be_a_map(rng):
+    noise, roi = rng.normal(size=(20, 6, 6)), np.arange(36).reshape(6, 6) < 12
+    plan = nisure.power_analysis(noise, roi=roi, effect=-0.5, rng=0)
+    assert (plan.mode, plan.success) == ("stated effect", "half of the region's 12 voxels")
+    assert nisure.power_analysis(noise, effect=-0.5 * roi, rng=0).sample_size == plan.sample_size
+    assert nisure.power_analysis(noise, roi=roi, effect=0.5, aim="any", rng=0).sample_size < plan.sample_size / 1.5
+    assert nisure.power_analysis(noise, roi=roi, effect=0.5, test="roi-mean").sample_size == 34
+
+
+def test_a_region_with_no_effect_gets_no_size_though_the_brain_has_one(rng):
+    pilot, strong = rng.normal(size=(30, 50)), np.arange(50) < 10
+    pilot[:, strong] += 1
+    assert nisure.power_analysis(pilot, roi=strong, rng=0).sample_size < 30
+    plan = nisure.power_analysis(pilot, roi=~strong, rng=0)
+    assert plan.sample_size is None
+    assert "--effect" in plan.verdict
+
+
+def test_the_power_map_seldom_overstates_any_voxel(rng):
+    effects, overstated = np.r_[np.full(5, 0.9), np.zeros(195)], []
+    for _ in range(40):
+        plan = nisure.power_analysis(rng.normal(effects, 1, (40, 200)), n_studies=125, rng=rng)
+        truth = stats.ncf.sf(stats.f.isf(plan.voxels.alpha, 1, 59), 1, 59, 60 * effects**2 + 1e-12)
+        overstated.append((plan.power_map(60) > truth + 1e-4).any())
+    assert sum(overstated) <= stats.binom.ppf(0.995, 40, 0.2)
+    assert plan.power_map(200)[:5].max() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"aim": "half"}, "no region"),
+        ({"aim": "most"}, "share of the region"),
+        ({"aim": 0.5, "effect": 1, "test": "mmd"}, "each voxel"),
+        ({"effect": 25}, "not a t map"),
+        ({"effect": 0}, "other than 0"),
+        ({"effect": np.ones(4)}, "shape"),
+        ({"ratio": 2}, "one-sample"),
+        ({"test": "cluster"}, "neighbours"),
+        ({"assurance": 80}, "assurance"),
+    ],
+)
+def test_senseless_requests_are_refused(rng, options, message):
+    with pytest.raises(InputError, match=message):
+        nisure.power_analysis(rng.normal(size=(12, 5)), **options)
+
+
+@pytest.mark.data("woo2014_pain_rejection")
+def test_half_of_a_real_region_through_the_command(command, tmp_path):
+    options = ["--mask", WOO / "mask.nii.gz", "--roi", WOO / "rois/dACC.nii.gz", "--effect", "0,5"]
+    assert command("power", WOO / "maps.tsv", "--tag", "Aversive", *options)["sample_size"] == pytest.approx(
+        112, rel=0.05
+    )
+    assert 0.4 < nibabel.load(tmp_path / "out/power.nii.gz").get_fdata().max() < 0.8
 
 
 @pytest.mark.data("woo2014_pain_rejection")

@@ -18,7 +18,7 @@ class Plans:
     plans: list
     truth: np.ndarray
     sizes: np.ndarray
-    short: float = SHORT
+    is_short: object = None  # a function of n, where the truth is exact
 
     @classmethod
     def of(cls, population, pilot_sizes, truth, *, n_pilots=N_PILOTS, roi=None, **options):
@@ -42,7 +42,8 @@ class Plans:
 
     def are_short(self, name="sample_size"):
         sizes = [getattr(plan, name) for plan in self.plans]
-        return np.array([n is not None and np.interp(n, self.sizes, self.truth) < self.short for n in sizes])
+        is_short = self.is_short or (lambda n: np.interp(n, self.sizes, self.truth) < SHORT)
+        return np.array([n is not None and is_short(n) for n in sizes])
 
     def get_a_size(self, name="sample_size"):
         return np.array([getattr(plan, name) is not None for plan in self.plans])

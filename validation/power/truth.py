@@ -15,7 +15,9 @@ def true_power(population, test, design, *, roi=None, share=0, n_studies=1000, s
     rng, power = np.random.default_rng(0), np.ones(len(sizes))
     for index, n in enumerate(sizes):
         if test in ("max-t", "cluster", "t-fdr"):
-            found = significant_voxels(population, test, design(n), n_studies, rng)[:, slice(None) if roi is None else roi]
+            found = significant_voxels(population, test, design(n), n_studies, rng)[
+                :, slice(None) if roi is None else roi
+            ]
             power[index] = np.mean(found.sum(axis=1) >= max(1, share * found.shape[1]))
         else:
             rows = population if roi is None else type(population)(population.noise[:, roi], population.effect[roi])

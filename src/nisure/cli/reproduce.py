@@ -5,11 +5,54 @@ from pathlib import Path
 from cyclopts import App
 
 from nisure.cli import anomaly
-from nisure.cli.options import RUNNING, Running
+from nisure.cli.options import READING, RUNNING, Reading, Running, Words
 
 reproduce = App(
     name="reproduce", sort_key=100, help="Run a paper's experiment, and set its figures beside the published ones."
 )
+
+
+@reproduce.command
+def power(
+    table: Path | None = None,
+    /,
+    *,
+    tags: Words = None,
+    neurovault: bool = False,
+    mask: Path | None = None,
+    generator: str | None = None,
+    offset: str = "0",
+    full: bool = False,
+    device: str = "auto",
+    reading: Reading = READING,
+    running: Running = RUNNING,
+) -> str:
+    """Zhuang et al.: does a GAN's power curve match the real one? With no maps, their Gaussian experiment.
+
+    Parameters
+    ----------
+    table
+        Tagged maps, for their second experiment: a table, or a NeuroVault collection's folder.
+    tags
+        One GAN for each of these, with the tag against without. By default, visual and auditory.
+    neurovault
+        Download their maps, NeuroVault's collection 1952.
+    mask
+        The voxels to model.
+    generator
+        gaussian, mlp or icwgan, in place of the paper's network.
+    offset
+        The authors' conservative constant for synthetic p-values, or auto.
+    full
+        Train the 3-D GAN with the paper's settings, which takes a GPU.
+    device
+        auto, cpu or cuda.
+    """
+    from nisure.studies.power_paper.experiment import reproduce_power
+
+    options = {"tags": tags, "neurovault": neurovault, "mask": mask, "generator": generator, "offset": offset}
+    maps = table and reading.maps(table)
+    return running.run("power-reproduction", reproduce_power, maps, **options, full=full, device=device)
 
 
 @reproduce.command

@@ -16,10 +16,9 @@ from nisure.power.sizes import USUAL_LARGEST_SIZE, checked_sizes, fewest_subject
 from nisure.power.sources import read_source
 from nisure.power.study import Study
 from nisure.power.tests import choose_test
+from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_between, check_count
-
-CAUTION_AFTER_PCA = 0.5  # components learnt on the pilot flatter it; half the risk keeps the real one as stated
 
 
 def power_analysis(
@@ -43,6 +42,7 @@ def power_analysis(
     power: float = 0.8,
     assurance: float = 0.8,
     n_studies: int | None = None,
+    checkpoint: Folder = None,
     rng: RandomState = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -90,6 +90,8 @@ def power_analysis(
         The share of pilots that should not get too small a sample size.
     n_studies : int, optional
         Simulated studies at each size: by default 1,000 or 2,000, and 250 for a function.
+    checkpoint : path, optional
+        A folder in which unfinished work is kept, so that the same call with the same seed resumes.
     rng : int or numpy.random.Generator, optional
     n_jobs : int, optional
         Workers, as in joblib. The result does not depend on it.
@@ -112,7 +114,7 @@ def power_analysis(
     notes: list[str] = []
 
     choice = {"paired": paired, "subjects": subjects, "compare": compare, "tags": tags, "mask": mask}
-    source = read_source(a, b, generator, runner, notes, needs_world=effect is None, **choice)
+    source = read_source(a, b, generator, runner, notes, checkpoint=checkpoint, needs_world=effect is None, **choice)
     pilot = source.pilot
     if ratio != 1 and pilot.design != "two-sample":
         raise InputError(f"ratio is for two groups of different people, but this design is {pilot.design}.")
@@ -124,19 +126,20 @@ def power_analysis(
             "Give the mask that the study will use; a smaller one needs fewer subjects."
         )
 
-    fewest = fewest_subjects(allocation, alpha if planned.relabels else None)
+    fewest = fewest_subjects(allocation, alpha if planned.relabels else None, planned.fewest)
     if pilot.groups.sizes[0] < fewest and planned.relabels:
         _check_small_pilot(fewest, alpha, effect is not None and planned.is_voxelwise, notes)
     searched = np.arange(fewest, max([USUAL_LARGEST_SIZE, *wanted]) + 1)
-    risk = (1 - assurance) * (planned.caution if n_components is None else CAUTION_AFTER_PCA)
     plan = np.array([group_sizes(n, allocation) for n in searched.tolist()])
-    general = Question(plan, alpha, risk, Aim(study.region), n_studies)
+    general = Question(plan, alpha, *study.levels(assurance), Aim(study.region), n_studies)
 
     def scale_of(real: Groups, world: Groups) -> float:
         evidence = study.evidence(real, world)
         return planned.curves(evidence, study.question(evidence, replace(general, sizes=plan[:2])), runner).scale
 
-    scales, held_out = (None, np.empty(0)) if effect is not None else source.discounts(scale_of, general.levels, runner)
+    scales, held_out = (
+        (None, np.empty(0)) if effect is not None else source.discounts(scale_of, general.levels, runner, checkpoint)
+    )
     evidence = study.evidence(pilot.groups, source.world)
     question = study.question(evidence, replace(general, scales=scales))
     curves = planned.curves(evidence, question, runner)
@@ -144,7 +147,6 @@ def power_analysis(
     curve = tabulate(curves, searched)
     reaching = {column: first_size(curve, column, power) for column in curve.columns[1:]}
     sample_size = reaching["safeguard"] if question.scales is not None or curves.pvalue <= alpha else None
-    has_map = curves.null_maxima is not None and evidence.support is not None
     return PowerPlan(
         sample_size=sample_size,
         total_subjects=sample_size and sum(group_sizes(sample_size, allocation)),
@@ -168,7 +170,7 @@ def power_analysis(
         power=power,
         assurance=assurance,
         curve=curve.set_index("n").reindex(wanted, fill_value=0.0).reset_index() if wanted else curve,
-        voxels=VoxelEffects.of(evidence, curves.null_maxima, question) if has_map else None,
+        voxels=VoxelEffects.of(evidence, curves.null_maxima, question),
         notes=tuple(notes),
         seed=runner.seed,
         settings={

@@ -9,7 +9,7 @@ import numpy as np
 from nisure.inputs.masks import describe_mask
 from nisure.inputs.support import Support
 from nisure.power.aims import read_region
-from nisure.power.features import tested_features
+from nisure.power.features import features_to_test
 from nisure.power.figures import draw_outcome, draw_peak
 from nisure.power.pilot import read_pilot
 from nisure.power.question import N_RELABELLINGS, Evidence
@@ -62,7 +62,7 @@ def two_sample_test(
     contrast = None if tags is None else TagContrast.of(tags)
     pilot = read_pilot(a, b, paired=paired, subjects=subjects, compare=compare, tags=contrast, mask=mask, notes=notes)
     region = read_region(roi, pilot.support, notes)
-    tested = tested_features(Evidence(pilot.groups, pilot.groups, pilot.support), chosen, region, n_components)
+    tested = features_to_test(Evidence(pilot.groups, pilot.groups, pilot.support), chosen, region, n_components)
     outcome = chosen.run(tested.real, tested.support, n_permutations, runner)
     pvalues, is_by_voxel = outcome.feature_pvalues, chosen.is_voxelwise and n_components is None
     return Comparison(

@@ -10,7 +10,7 @@ from nisure.runtime.errors import InputError, check_count
 from nisure.runtime.phrases import counted
 
 
-def tested_features(evidence: Evidence, test: PlannedTest, region: np.ndarray, n_components: int | None) -> Evidence:
+def features_to_test(evidence: Evidence, test: PlannedTest, region: np.ndarray, n_components: int | None) -> Evidence:
     """A voxelwise test keeps every voxel, since it is corrected for all of them. Others see only the region."""
     if not region.all() and (n_components is not None or not test.is_voxelwise):
         support = evidence.support and evidence.support.keeping(region)

@@ -1,18 +1,19 @@
 """Pictures of power curves and maps."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from nisure.inputs.support import Support
 from nisure.report.slices import draw_slices
-from nisure.report.style import BLUE, GREY, SKY, VERMILION, panels
+from nisure.report.style import BLUE, GREEN, GREY, SKY, VERMILION, panels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+STRATEGY_COLOURS = {"truth": "black", "resampling": BLUE, "bootstrap": GREEN, "synthetic": VERMILION}
 MOST_BARS = 40
 ROUND_SIZES = (2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
 
@@ -39,12 +40,7 @@ def draw_curves(
     axes.axhline(target, color="black", linewidth=0.8, linestyle=":", label=f"target, {target:g}")
     if sample_size is not None:
         axes.plot(sample_size, target, "o", color=VERMILION, zorder=4, label=f"n = {sample_size:,}")
-    axes.set(xscale="log", xlabel=subjects, ylabel="Power", ylim=(0, 1.02))
-    low, high = axes.get_xlim()
-    ticks = [size for size in ROUND_SIZES if low <= size <= high]
-    ticks = ticks if len(ticks) > 1 else list(n)
-    axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
-    axes.tick_params(axis="x", which="minor", labelbottom=False)
+    _size_axis(axes, subjects, n)
     figure.legend(loc="outside right center", frameon=False)
 
 
@@ -71,3 +67,31 @@ def draw_outcome(figure: "Figure", t: np.ndarray, null: np.ndarray | None, stati
         axes.axvline(statistic, color=VERMILION, linewidth=2, label="observed")
         axes.set(xlabel="Statistic", ylabel="Relabellings")
         axes.legend(frameon=False)
+
+
+def draw_strategies(figure: "Figure", curves: pd.DataFrame, target: float) -> None:
+    """A panel for each test, with a curve for each strategy."""
+    tests = curves.groupby("test", sort=False)
+    for axes, (test, rows) in zip(panels(figure, len(tests)), tests, strict=True):
+        for strategy, curve in rows[rows["n"] > 0].groupby("strategy", sort=False):
+            colour = STRATEGY_COLOURS[strategy]
+            axes.plot(curve["n"], curve["smoothed"], "--" if strategy == "truth" else "-", color=colour, label=strategy)
+            if strategy != "truth":
+                axes.plot(curve["n"], curve["power"], ".", color=colour, markersize=4)
+                axes.fill_between(curve["n"], curve["lower"], curve["upper"], color=colour, alpha=0.15, linewidth=0)
+        axes.axhline(target, color="black", linewidth=0.8, linestyle=":")
+        axes.set_title(test, fontsize="medium")
+        _size_axis(axes, "Subjects in each group", rows["n"])
+    for axes in figure.axes[1:]:
+        axes.set(ylabel="", yticklabels=[])
+    lines = {line.get_label(): line for axes in figure.axes for line in axes.get_legend_handles_labels()[0]}
+    figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=len(lines), frameon=False)
+
+
+def _size_axis(axes: Any, name: str, sizes: pd.Series) -> None:
+    axes.set(xscale="log", xlabel=name, ylabel="Power", ylim=(0, 1.02))
+    low, high = axes.get_xlim()
+    ticks = [size for size in ROUND_SIZES if low <= size <= high]
+    ticks = ticks if len(ticks) > 1 else sorted(set(sizes) - {0})
+    axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
+    axes.tick_params(axis="x", which="minor", labelbottom=False)

@@ -53,7 +53,10 @@ def list_pilot(
     role, names, sides = (
         _by_condition(table, compare) if tags is None else ("tags", tags.names, tags.sides(table_tags(table)))
     )
-    table, sides = replace(table, kept=[table.kept[row] for row in np.flatnonzero(sides >= 0)]), sides[sides >= 0]
+    table, sides = (
+        replace(table, kept=[table.kept[row] for row in np.flatnonzero(sides >= 0).tolist()]),
+        sides[sides >= 0],
+    )
     people = _subjects(table, role, names, sides, paired, notes)
     listing = Listing(sides, people, names, table.source, paired, tags is not None)
     return open_maps(table.images(), len(table), table.name), listing

@@ -18,10 +18,11 @@ class VoxelEffects:
     alpha: float  # for one voxel
 
     @classmethod
-    def of(cls, evidence: Evidence, null_maxima: np.ndarray, question: Question) -> "VoxelEffects":
+    def of(cls, evidence: Evidence, null_maxima: np.ndarray | None, question: Question) -> "VoxelEffects | None":
         """A pilot's peak is mostly luck, so every voxel gives up as much t as the luckiest may have had."""
         real = evidence.real
-        assert evidence.support is not None
+        if null_maxima is None or evidence.support is None:
+            return None
         if question.scales is None:
             luck = np.quantile(null_maxima, 1 - question.risk) / np.sqrt(effective_size(real.sizes))
             effects = np.sign(real.effects) * np.maximum(np.abs(real.effects) - luck, 0)

@@ -48,6 +48,7 @@ class Question:
     sizes: np.ndarray  # (size, group); the first group rises one at a time
     alpha: float
     risk: float  # the safeguard's level
+    tail: float  # that of the band's lower end
     aim: Aim
     n_studies: int
     node_step: int = 1  # 2 simulates half as many sizes
@@ -56,7 +57,7 @@ class Question:
     @property
     def levels(self) -> np.ndarray:
         """For the band's lower end, the safeguard, the estimate and the band's upper end."""
-        return np.array([0.05, self.risk, 0.5, 0.95])
+        return np.array([self.tail, self.risk, 0.5, 1 - self.tail])
 
     @property
     def nodes(self) -> np.ndarray:
@@ -101,6 +102,9 @@ class PlannedTest:
     curves: Callable[[Evidence, Question, Runner], Curves]
     n_studies: int = 2000  # 0 where a formula gives the power
     relabels: bool = True
+    fewest: int = 2  # subjects in a group
     is_voxelwise: bool = False  # it tests every voxel, so a region is an aim; other tests see only the region
     reduce: Callable[[np.ndarray], np.ndarray] | None = None  # from subjects' rows to what is tested
-    caution: float = 1.0  # multiplies the risk, where the plain level was measured to mislead too often
+    # The nominal levels are lowered where real maps showed them to fall short.
+    caution: float = 1.0  # multiplies the risk
+    tail: float = 0.025  # on each side of the 90% band

@@ -102,7 +102,7 @@ class PowerPlan(Result):
         return wording.facts(self)
 
     def _draw(self, figure: "Figure") -> None:
-        subjects = {None: "Subjects", 1: "Subjects in each group"}.get(self.ratio, "Subjects in the first group")
+        subjects = f"Subjects{wording.whose(self)}"
         draw_curves(figure, self.curve, self.power, self.sample_size, subjects, self.mode == "stated effect")
 
     def _sections(self) -> Mapping[str, Sequence[Block]]:

@@ -33,12 +33,12 @@ def group_sizes(n: int, ratio: float | None) -> tuple[int, ...]:
     return (n,) if ratio is None else (n, math.ceil(n * ratio - 1e-9))
 
 
-def fewest_subjects(ratio: float | None, alpha: float | None) -> int:
+def fewest_subjects(ratio: float | None, alpha: float | None, in_a_group: int) -> int:
     """A permutation test at `alpha` has no power at all until its distinct relabellings can reach it."""
 
     def is_enough(sizes: tuple[int, ...]) -> bool:
         n_ways = 2 ** sizes[0] if len(sizes) == 1 else math.comb(sum(sizes), sizes[0])
-        return min(sizes) >= 2 and (alpha is None or n_ways // 2 >= cases_to_reach(alpha))
+        return min(sizes) >= in_a_group and (alpha is None or n_ways // 2 >= cases_to_reach(alpha))
 
     return next(n for n in count(2) if is_enough(group_sizes(n, ratio)))
 

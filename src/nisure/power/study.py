@@ -7,11 +7,14 @@ import numpy as np
 
 from nisure.inputs.support import Support
 from nisure.power.aims import effect_size, read_effect, read_region, with_effect
-from nisure.power.features import tested_features
+from nisure.power.features import features_to_test
 from nisure.power.groups import Groups
 from nisure.power.question import Aim, Evidence, PlannedTest, Question
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import counted
+
+CAUTION_AFTER_PCA = 0.5  # components learnt on the pilot flatter it
+CAUTION_FOR_A_SHARE = 0.75  # noise makes an effect look more even than it is
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +64,19 @@ class Study:
         success = self.test.success.replace("voxel", "component") if self.n_components else self.test.success
         return success if self.region.all() else f"{success} in {region}"
 
+    def levels(self, assurance: float) -> tuple[float, float]:
+        """Of the safeguard, and of the band's lower end."""
+        if self.n_components is not None:
+            return (1 - assurance) * CAUTION_AFTER_PCA, self.test.tail * CAUTION_AFTER_PCA
+        return (1 - assurance) * (CAUTION_FOR_A_SHARE if self.share else self.test.caution), self.test.tail
+
     def evidence(self, real: Groups, world: Groups) -> Evidence:
         evidence = Evidence(real, world, self.support)
         if self.effects is None:
-            return tested_features(evidence, self.test, self.region, self.n_components)
+            return features_to_test(evidence, self.test, self.region, self.n_components)
         if self.size is not None and self.test.reduce:  # one number is then the d of the region's mean
-            return with_effect(tested_features(evidence, self.test, self.region, None), np.array([self.size]))
-        return tested_features(with_effect(evidence, self.effects), self.test, self.region, None)
+            return with_effect(features_to_test(evidence, self.test, self.region, None), np.array([self.size]))
+        return features_to_test(with_effect(evidence, self.effects), self.test, self.region, None)
 
     def question(self, evidence: Evidence, general: Question) -> Question:
         is_whole = evidence.real.n_features == len(self.region) and evidence.support is not None

@@ -92,7 +92,7 @@ def facts(plan: "PowerPlan") -> dict[str, str]:
     def size(n: int | None) -> str:
         return f"over {plan.largest_size:,}" if n is None else f"{n:,}"
 
-    each = {None: "", 1: " in each group"}.get(plan.ratio, " in the first group")
+    each = whose(plan)
     headline = "none" if plan.sample_size is None else size(plan.sample_size) + each
     band = f"90% band: {size(plan.band_smallest_size)} to {size(plan.band_largest_size)}"
     design = ", ".join(filter(None, [plan.design, " against ".join(plan.conditions), plan.test]))
@@ -138,6 +138,11 @@ def methods(plan: "PowerPlan") -> str:
         f"We planned a {plan.design} study to find {plan.success} with {plan.test_description}, at alpha = "
         f"{plan.alpha:g}, from {_basis(plan)} ({features}). Power came from {engine}. {sizing[plan.mode]}"
     )
+
+
+def whose(plan: "PowerPlan") -> str:
+    """What a sample size counts."""
+    return "" if plan.ratio is None else " in each group" if plan.ratio == 1 else " in the first group"
 
 
 def _basis(plan: "PowerPlan") -> str:

@@ -22,6 +22,8 @@ TESTS = {
         cluster.curves,
         n_studies=1000,
         is_voxelwise=True,
+        fewest=3,
+        caution=0.6,  # noise adds clusters to the pilot's map
     ),
     "roi-mean": PlannedTest(
         "a two-sided t-test of the region's mean",
@@ -49,18 +51,21 @@ TESTS = {
         hotelling.curves,
         n_studies=0,
         relabels=False,
+        tail=0.05,
     ),
     "mmd": PlannedTest(
         "a permutation test of the maximum mean discrepancy (Gaussian kernel, median width)",
         "a significant difference in distribution",
         mmd.run,
         mmd.curves,
+        tail=0.05,
     ),
     "mmd-l1": PlannedTest(
         f"a permutation form of the L1 kernel test of Scetbon and Varoquaux ({l1.N_LOCATIONS} random locations)",
         "a significant difference in distribution",
         l1.run,
         l1.curves,
+        tail=0.05,
         n_studies=1000,
     ),
 }

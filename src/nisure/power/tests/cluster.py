@@ -1,12 +1,9 @@
-"""Cluster mass, with a family-wise threshold from the permutation maximum.
-
-The pilot's critical mass is used at every size. With fewer degrees of freedom a t map is rougher but its tails
-are longer, and in random field theory the two nearly cancel.
-"""
+"""Cluster mass, with a family-wise threshold from the permutation maximum."""
 
 from collections.abc import Callable
 
 import numpy as np
+from scipy import special
 
 from nisure.inputs.support import Support
 from nisure.power.calibration import Studies
@@ -19,6 +16,7 @@ from nisure.stats.pvalues import rank_pvalue
 
 FORMING_PVALUE = 0.001  # two-sided
 SIMULATED_SHARE = 0.25
+SMALLEST_SHRINKING_SIZE = 3  # voxels
 
 
 def run(groups: Groups, support: Support | None, n_permutations: int, runner: Runner) -> Outcome:
@@ -41,7 +39,7 @@ def curves(evidence: Evidence, question: Question, runner: Runner) -> Curves:
     world = World.of(evidence, question, most)
     neighbours = _neighbours_within(world, support)
 
-    def least(studies: Studies, mass: float = critical) -> np.ndarray:
+    def least(studies: Studies, mass: float) -> np.ndarray:
         forming = float(t_threshold(FORMING_PVALUE, degrees_of_freedom(studies.sizes)))
         return world.least_to_find(studies, lambda t: cluster_summaries(t, forming, neighbours, mass)[:, 1])
 
@@ -51,7 +49,27 @@ def curves(evidence: Evidence, question: Question, runner: Runner) -> Curves:
             observed, null = _largest_masses(region, support.keeping(aim.region), question.n_null_draws, runner)
         return float(rank_pvalue(observed, null)), lambda studies: least(studies, observed)
 
-    return voxelwise_curves(world, least, pilot_test, evidence, question, runner)
+    def planned(studies: Studies) -> np.ndarray:
+        return least(studies, _carried_mass(critical, evidence.real.dof, degrees_of_freedom(studies.sizes)))
+
+    return voxelwise_curves(world, planned, pilot_test, evidence, question, runner)
+
+
+def _carried_mass(mass: float, dof: int, new_dof: int) -> float:
+    """A critical mass at other degrees of freedom.
+
+    With fewer, t has longer tails, so each voxel weighs more. But the map is rougher too, so large clusters shrink,
+    and in random field theory the two cancel. The exponent joins these limits as real maps at 4 and 8 mm do.
+    """
+    size = max(mass / _mean_excess(dof), SMALLEST_SHRINKING_SIZE)
+    return mass * (_mean_excess(new_dof) / _mean_excess(dof)) ** ((SMALLEST_SHRINKING_SIZE / size) ** 0.4)
+
+
+def _mean_excess(dof: int) -> float:
+    """E[t - u | t > u] for the forming threshold u."""
+    u = float(t_threshold(FORMING_PVALUE, dof))
+    density = (1 + u**2 / dof) ** (-(dof + 1) / 2) / (np.sqrt(dof) * special.beta(dof / 2, 0.5))
+    return float((dof + u**2) / (dof - 1) * density / (FORMING_PVALUE / 2) - u)
 
 
 def _largest_masses(groups: Groups, support: Support, count: int, runner: Runner) -> tuple[float, np.ndarray]:

@@ -32,6 +32,7 @@ def planned_test(function: Callable[..., Any]) -> PlannedTest:
         partial(_curves, function),
         N_STUDIES,
         relabels=False,
+        fewest=5,
     )
 
 

@@ -41,9 +41,9 @@ class World:
         residuals = evidence.world.mapped(lambda group: group[:, columns]).residuals()[: evidence.n_rows]
         residuals = (residuals * (directions / np.sqrt(np.mean(residuals**2, axis=0)))).astype(np.float32, order="C")
         broad = np.maximum(np.abs(effects[columns]), 1e-9)
-        shapes = [broad, broad * (broad / broad[needed - 1]) ** 2]
+        focal = broad * (broad / broad[needed - 1]) ** 2
         is_uncertain = question.scales is None and len(columns) > 1
-        shapes = np.maximum(shapes[: 1 + is_uncertain], 1e-12).astype(np.float32)
+        shapes = np.maximum([broad, focal] if is_uncertain else [broad], 1e-12).astype(np.float32)
         return cls(columns, directions, residuals, residuals**2, shapes, needed, stride)
 
     def moments(self, studies: Studies) -> tuple[np.ndarray, np.ndarray]:

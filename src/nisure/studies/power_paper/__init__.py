@@ -1,0 +1,1 @@
+"""The experiments of Zhuang et al., Synthetic power analyses."""
