@@ -2,6 +2,7 @@
 
 Each split fits on 141 healthy follow-ups, given age and interval, and tests the other 40 people: healthy, with
 faster ventricle growth, and with focal atrophy (peak 10% a year, sigma 8 mm). See `follow_ups`.
+A one-sided test that knew each true ventricle rate would have a power of 0.73, and a two-sided one 0.62.
 """
 
 from functools import cache
@@ -19,11 +20,12 @@ from validation.rates import rate, show
 N_TESTED = 40
 # View, where and how it is tested, detector, splits, and the least power for each condition.
 CASES = [
-    ("slice", "ventricles' mean", "zmap", 30, {}),
+    ("slice", "ventricles' mean, above", "zmap", 30, {}),
     ("slice", "regions in the ventricles", "zmap", 30, {}),
     ("slice", "regions anywhere", "zmap", 30, {"focal": 0.36}),
     ("slice", "regions anywhere", "cvae", 8, {"focal": 0.36}),
-    ("volume", "ventricles' mean", "zmap", 20, {"ventricles": 0.55}),
+    ("volume", "ventricles' mean, above", "zmap", 20, {"ventricles": 0.55}),
+    ("volume", "ventricles' mean, either way", "zmap", 20, {}),
     ("volume", "regions in the ventricles", "zmap", 10, {"ventricles": 0.42}),
     ("volume", "regions in the ventricles", "cvae", 3, {"ventricles": 0.42}),
     ("volume", "regions anywhere", "zmap", 10, {"focal": 0.36}),
@@ -55,6 +57,8 @@ def split(view, test, detector, seed, data, **options):
         "roi": atlas_ventricles(view) if "ventricles" in test else None,
         "test": "mean" if "mean" in test else "regions",
     }
+    if "mean" in test:  # regions are no part of this verdict, so no time goes on their threshold
+        options |= {"threshold": 4, "direction": "above" if "above" in test else "both"}
     maps = image(data["healthy"][0][fitted], view)
     model = nisure.fit_normative(maps, covariates.iloc[fitted], detector=detector, units="percent", rng=rng, **options)
 

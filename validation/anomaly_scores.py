@@ -34,7 +34,11 @@ def atlas_ventricles(view, margin_mm=0):
 def scores(findings, truths=None, sign=None):
     """What each person's verdict ranks. With `truths`, only a region of that `sign` which touches theirs counts."""
     if findings.test == "mean":
-        return findings.subjects.z.abs().to_numpy()
+        return (
+            findings.subjects.z.to_numpy()
+            if findings.settings["direction"] == "above"
+            else findings.subjects.z.abs().to_numpy()
+        )
     labels, masses = np.asarray(findings.regions_img.dataobj), []
     for row, person in enumerate(findings.subjects.itertuples()):
         own = findings.regions[findings.regions.subject == person.subject]

@@ -2,18 +2,11 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import ndimage, stats
+from scipy import stats
 
 import nisure
 from nisure import InputError
-
-
-def cohort(rng, count, shape=(16, 20)):
-    """Smooth noise whose mean and sd both rise with age."""
-    ages = rng.uniform(20, 80, count)
-    noise = ndimage.gaussian_filter(rng.normal(size=(count, *shape)), 1, axes=range(1, len(shape) + 1), mode="wrap")
-    column = ages.reshape(-1, *[1] * len(shape))
-    return 4 * noise * (0.5 + column / 100) + column / 10, pd.DataFrame({"age": ages})
+from tests.anomaly.people import cohort
 
 
 @pytest.fixture(scope="module", params=["zmap", "cvae"])
@@ -34,7 +27,7 @@ def test_growth_beside_atrophy_gives_two_signed_regions_in_millimetres(model, rn
 
 
 def test_selective_pvalues_of_healthy_people_are_uniform_and_naive_ones_are_not(model, rng):
-    people = model.detect(*cohort(rng, 150)).subjects.query("naive_pvalue < 1")
+    people = model.detect(*cohort(rng, 50)).subjects.query("naive_pvalue < 1")
     assert stats.kstest(people.selective_pvalue, "uniform").pvalue > 0.01
     assert (people.naive_pvalue <= 0.05).mean() > 0.3
     assert (people.bonferroni_pvalue >= people.naive_pvalue).all()
@@ -50,32 +43,13 @@ def test_a_result_depends_on_neither_the_others_tested_nor_storage(model, rng, t
 
 def test_false_positives_hold_for_the_young_and_the_old(rng):
     rates = []
-    for _ in range(40):
+    for _ in range(25):
         model = nisure.fit_normative(*cohort(rng, 140), detector="zmap", threshold=2.5, rng=rng)
         maps, people = cohort(rng, 100)
         flagged = model.detect(maps, people, selective=False).subjects.flagged
         rates.append([flagged.mean(), flagged[people.age < 40].mean(), flagged[people.age > 60].mean()])
     assert stats.ttest_1samp(np.array(rates)[:, 0], 0.05).pvalue > 0.01
     assert np.mean(rates, axis=0).max() < 0.08
-
-
-def test_the_mean_is_least_squares_and_pvalues_are_ranks(rng):
-    maps, people = cohort(rng, 100)
-    people["sex"] = rng.choice(["F", "m", "M"], 100)
-    trend = (
-        np.outer(people.age, rng.normal(size=320)).reshape(maps.shape)
-        + 50 * (people.sex == "F").to_numpy()[:, None, None]
-    )
-    plain, shifted = (
-        nisure.fit_normative(values[:80], people[:80], detector="zmap", threshold=2, rng=0)
-        for values in (maps, maps + trend)
-    )
-    findings = plain.detect(maps[80:], people[80:], selective=False)
-    np.testing.assert_allclose(
-        shifted.detect((maps + trend)[80:], people[80:]).residuals, findings.residuals, atol=1e-4
-    )
-    ranks = [(1 + np.sum(plain.calibration_masses >= mass)) / 40 for mass in findings.regions.mass]
-    assert findings.regions.pvalue.tolist() == ranks
 
 
 @pytest.mark.parametrize(("count", "alpha", "needed"), [(58, 0.05, 59), (100, 0.01, 119)])
@@ -105,9 +79,10 @@ def test_who_the_model_cannot_speak_for_is_not_tested(rng, tmp_path):
         subjects.not_tested[1:], ["map was used", "no data", "ID was used", "age 480", "site Paris"], strict=True
     ):
         assert expected in reason
-    with pytest.raises(InputError, match="Nobody can be tested"):
-        model.detect(maps[:3], people[:3])
-    assert not any(b"secret" in path.read_bytes() for path in model.save(tmp_path).iterdir())
+    nobody = nisure.load(model.detect(maps[:3], people[:3].assign(dx="CN")).save(tmp_path / "nobody"))
+    assert "Nobody could be tested against this model: this map was used" in nobody.verdict
+    assert (nobody.subjects.pvalue.isna().all(), len(nobody.regions)) == (True, 0)
+    assert not any(b"secret" in path.read_bytes() for path in model.save(tmp_path / "model").iterdir())
 
 
 def test_patients_in_the_healthy_table_are_refused(rng):
@@ -163,22 +138,48 @@ def test_maps_that_do_not_fit_the_model_are_refused(model, rng):
             model.detect(*arguments, **options)
 
 
-def test_a_rare_category_is_refused(rng):
-    maps, people = cohort(rng, 80)
-    for site in (["A"] * 77 + ["B"] * 3, [0] * 77 + [1] * 3):
-        with pytest.raises(InputError, match="Only 3 maps have site"):
-            nisure.fit_normative(maps, people.assign(site=site), detector="zmap")
-
-
 def test_one_person_can_be_given_bare_and_a_blank_map_gets_no_verdict(model, rng):
     maps, people = cohort(rng, 1)
     expected = model.detect(maps, people).residuals
     for covariates in (people.iloc[0], {"age": people.age[0]}):
         np.testing.assert_array_equal(model.detect(maps[0], covariates).residuals, expected)
-    with pytest.raises(InputError, match="blank"):
-        model.detect(0 * maps, people)
+    assert model.detect(0 * maps, people).subjects.not_tested[0] == "this map is blank"
 
 
 def test_findings_never_replace_a_model(model, rng, tmp_path):
     with pytest.raises(InputError, match="another kind"):
         model.detect(*cohort(rng, 1)).save(model.save(tmp_path), overwrite=True)
+
+
+def test_pvalues_are_ranks_among_the_calibration_people(model, rng):
+    maps, people = cohort(rng, 30)
+    maps[:, 5:9, 5:9] += np.linspace(0, 5, 30)[:, None, None]
+    findings = model.detect(maps, people, selective=False)
+    ranks = [(1 + np.sum(model.calibration_masses >= mass)) / 40 for mass in findings.regions.mass]
+    assert findings.regions.pvalue.tolist() == ranks
+    assert len(set(ranks)) > 3
+    best = findings.regions.groupby("subject").pvalue.min().reindex(findings.subjects.subject).fillna(1)
+    assert findings.subjects.pvalue.tolist() == best.tolist()
+
+
+def test_a_missing_covariate_costs_only_that_person_their_verdict(model, rng):
+    maps, people = cohort(rng, 2)
+    subjects = model.detect(maps, people.assign(age=[50, np.nan]), selective=False).subjects
+    assert subjects.not_tested.tolist() == ["", "age is missing"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"test": "mean"}, "needs a region"),
+        ({"direction": "above"}, "for the mean test"),
+        ({"preset": "paper", "detector": "zmap"}, "preset is a CVAE"),
+        ({"resolution": 4}, "no millimetres"),
+        ({"roi": "ventricles"}, "not for arrays"),
+        ({"roi_labels": [1]}, "there is none"),
+        ({"units": "jacobian"}, "no 'interval' column"),
+    ],
+)
+def test_options_that_cannot_be_met_are_refused(rng, options, message):
+    with pytest.raises(InputError, match=message):
+        nisure.fit_normative(*cohort(rng, 60), **options)

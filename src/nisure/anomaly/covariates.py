@@ -32,11 +32,11 @@ class Number:
         values = table.numbers(name)
         logged = logged and bool(values.min() > 0)
         coded = np.log(values) if logged else values
-        sd = float(coded.std()) if np.ptp(values) else 1 + abs(float(coded[0]))
-        return cls(name, float(values.min()), float(values.max()), logged, float(coded.mean()), sd)
+        return cls(name, float(values.min()), float(values.max()), logged, float(coded.mean()), float(coded.std()))
 
     def columns(self, table: Table) -> np.ndarray:
-        return (self._coded(table.numbers(self.name))[:, None] - self.mean) / self.sd
+        centred = self._coded(table.numbers(self.name))[:, None] - self.mean
+        return centred / self.sd if self.highest > self.lowest else 0 * centred
 
     def objections(self, table: Table) -> list[str]:
         values = np.array([as_number(cell) for cell in table.text(self.name)])

@@ -15,6 +15,9 @@ from nisure.stats.pvalues import rank_pvalue
 if TYPE_CHECKING:
     from nisure.anomaly.model import NormativeModel
 
+REGION_COLUMNS = dict.fromkeys(("region", "sign", "size"), int) | dict.fromkeys(
+    ("peak_x", "peak_y", "peak_z", "peak_residual", "mass", "pvalue", "change", "healthy_change"), float
+)
 MOST_PICTURED = 24
 MOST_IMAGE_VALUES = 2**26  # 109 volumes of 80 x 96 x 80
 
@@ -53,8 +56,8 @@ def gather(
         model_methods=model.methods,
         support=model.fitted.support,
         input_affine=screened.cohort.stack.grid.affine,
-        residuals=np.array([person.residual for person in with_maps], np.float32),
-        labels=np.array([person.labels for person in with_maps], np.int32),
+        residuals=np.array([person.residual for person in with_maps], np.float32).reshape(-1, len(model.roi)),
+        labels=np.array([person.labels for person in with_maps], np.int32).reshape(-1, len(model.roi)),
         pictured=screened.tested[ranking[:MOST_PICTURED]],
         panels=np.array(examination.runner.map(examination.panels, ranking[:MOST_PICTURED].tolist(), "Drawing")),
         notes=tuple(notes),
@@ -97,11 +100,15 @@ def _subjects(
 
 
 def _regions(people: list[Person], ids: np.ndarray) -> pd.DataFrame:
-    columns = {name: np.concatenate([person.regions[name] for person in people]) for name in people[0].regions}
+    columns = {
+        name: np.concatenate([np.empty(0, kind), *(person.regions[name] for person in people)])
+        for name, kind in REGION_COLUMNS.items()
+    }
     return pd.DataFrame({"subject": np.repeat(ids, [len(person.regions["mass"]) for person in people]), **columns})
 
 
 def _thinning(people: list[Person], ids: np.ndarray) -> pd.DataFrame:
-    table = pd.DataFrame([person.thinned for person in people], columns=list(thinning.COLUMNS))
+    table = pd.DataFrame([person.thinned for person in people], columns=list(thinning.COLUMNS), dtype=float)
+    table = table.astype({"sign": int, "size": int})
     table.insert(0, "subject", ids)
     return table

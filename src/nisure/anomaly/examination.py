@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nisure.anomaly import thinning
+from nisure.anomaly import paper_tests, thinning
 from nisure.anomaly.detectors.detector import PEOPLE_IN_A_CHUNK, Explainer, Residuals
 from nisure.anomaly.figures import FAINT
 from nisure.anomaly.regions import find_regions, region_means
@@ -57,7 +57,10 @@ class Examination:
 
         identity = (model.signatures, model.calibration_masses, model.roi, model.fitted.residual_sd, zmap.sd)
         kept = Checkpoint(checkpoint, self.maps, self.design, *identity, model.paper_tests.threshold, local)
-        return resumed_rows(work, len(self.maps), "Selective tests", self.runner, kept)
+        rows = resumed_rows(
+            work, len(self.maps), "Selective tests", self.runner, kept, are_slices=support.pixels.ndim == 2
+        )
+        return rows.reshape(-1, len(paper_tests.COLUMNS))
 
     def panels(self, row: int) -> np.ndarray:
         """The map, its reconstruction, the residual in thresholds, the regions and the healthy sd, as slices.

@@ -95,7 +95,7 @@ def draw_calibration(figure: "Figure", scores: np.ndarray, name: str, alpha: flo
     calibration.set(yscale="log", xlabel=name, ylabel="p-value", title="Calibration")
     calibration.legend(frameon=False)
     for (detector, own), colour in zip(power.groupby("detector", sort=False), (GREY, BLUE), strict=False):
-        for (sigma, rows), line in zip(own.groupby("sigma_mm"), ("--", "-"), strict=True):
+        for (sigma, rows), line in zip(own.groupby("sigma_mm"), (":", "--", "-"), strict=True):
             text = f"{DETECTOR_NAMES[str(detector)]}, sigma {sigma:g} mm"
             lesions.plot(rows["peak_sd"], rows["power"], line, marker="o", color=colour, label=text)
     lesions.set(ylim=(-0.03, 1.03), xlabel="Peak (healthy sd)", ylabel="Share found", title="Injected lesions")

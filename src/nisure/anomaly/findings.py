@@ -100,6 +100,8 @@ class Findings(Result):
     def verdict(self) -> str:
         tested = self.subjects[self.subjects["pvalue"].notna()]
         finding = "an abnormal mean in the region of interest" if self.test == "mean" else "an abnormal region"
+        if not self.n_tested:
+            return f"Nobody could be tested against this model: {listed(self.subjects['not_tested'].unique(), 3)}."
         if self.n_tested == 1:
             name, pvalue = tested["subject"].iloc[0], pvalue_text(tested["pvalue"].iloc[0])
             has = "has" if self.n_flagged else "was not found to have"
@@ -137,7 +139,8 @@ class Findings(Result):
         }
 
     def _draw(self, figure: "Figure") -> None:
-        draw_strips(figure, {each.heading: each.pixels for each in findings_page.pictures(self, PEOPLE_IN_A_PLOT)})
+        if self.n_tested:
+            draw_strips(figure, {each.heading: each.pixels for each in findings_page.pictures(self, PEOPLE_IN_A_PLOT)})
 
     def _sections(self) -> Mapping[str, Sequence[Block]]:
         return {**findings_page.sections(self), "Limits": [Text(RESEARCH_ONLY)]}
@@ -147,7 +150,7 @@ class Findings(Result):
         return {name: table for name, table in tables.items() if table is not None}
 
     def _images(self) -> Mapping[str, Any]:
-        return {"residuals": self.residual_img, "regions": self.regions_img}
+        return {"residuals": self.residual_img, "regions": self.regions_img} if self.n_tested else {}
 
 
 def flagging_rank(alpha: float, n_calibration: int) -> int:

@@ -41,7 +41,7 @@ def sections(findings: "Findings") -> dict[str, list[Block]]:
         "Not tested": _not_tested(findings.subjects),
         "Maps": [Text(_key(findings)), *pictures(findings)],
     }
-    return {heading: blocks for heading, blocks in parts.items() if blocks}
+    return {name: blocks for name, blocks in parts.items() if blocks and (findings.n_tested or name == "Not tested")}
 
 
 def flagged_by_diagnosis(subjects: pd.DataFrame) -> dict[str, str]:

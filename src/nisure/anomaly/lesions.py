@@ -11,9 +11,9 @@ from nisure.runtime.chunks import Runner, chunks
 from nisure.stats.pvalues import rank_pvalue
 
 THRESHOLDS = np.array([1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0, 6.0, 8.0])
-WIDTHS_MM = (4.0, 8.0)  # sigma
-PEAKS_SD = (3.0, 5.0, 8.0)
-N_LESIONS = {2: 240, 3: 96}  # by the number of axes
+WIDTHS_MM = (4.0, 8.0, 16.0)  # sigma
+PEAKS_SD = (2.5, 4.0, 7.0)
+N_LESIONS = {2: 270, 3: 108}  # by the number of axes
 MOST_NULL_MAPS = 200
 LESIONS_IN_A_CHUNK = 12
 
@@ -99,4 +99,4 @@ def power_table(bench: Bench, detectors: dict[str, tuple[Detector, float]], alph
 
 
 def _kind(number: int) -> tuple[float, float]:
-    return WIDTHS_MM[number % len(WIDTHS_MM)], PEAKS_SD[number % len(PEAKS_SD)]
+    return WIDTHS_MM[number % len(WIDTHS_MM)], PEAKS_SD[number // len(WIDTHS_MM) % len(PEAKS_SD)]

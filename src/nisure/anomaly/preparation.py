@@ -71,7 +71,7 @@ def prepare(
 
 def _settle_units(values: np.ndarray, cohort: Cohort, stated: str, notes: list[str]) -> str:
     meaning = units.guess_units(values, cohort.stack, cohort.table) if stated == "auto" else stated
-    if stated == "auto" and meaning in units.OVER_THE_INTERVAL:
+    if stated == "auto" and meaning not in ("percent", "other"):
         notes.append(
             f"The maps were read as {units.UNITS[meaning]}, and turned into percent a year. If they are not, give "
             "--units."

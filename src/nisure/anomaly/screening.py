@@ -79,8 +79,6 @@ def _reasons(model: "NormativeModel", cohort: Cohort, values: np.ndarray, notes:
     ]
     reasons = np.array([next(filter(None, row), "") for row in zip(*objections, strict=True)], str)
     excluded = listed((f"{name} ({why})" for name, why in zip(cohort.ids, reasons, strict=True) if why), 3)
-    if all(reasons):
-        raise InputError(f"Nobody can be tested against this model: {excluded}.")
     if any(reasons):
         notes.append(f"Not tested: {excluded}.")
     if n_patched := int(np.sum((missing > 0) & (reasons == ""))):

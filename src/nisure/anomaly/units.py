@@ -29,7 +29,8 @@ def guess_units(values: np.ndarray, stack: Stack, table: Table) -> str:
     if not table.has("interval"):
         return "other"
     names, counts = np.unique([_appearance(row) for row in values], return_counts=True)
-    return str(names[counts.argmax()])
+    guess = str(names[counts.argmax()])
+    return "rate" if guess == "log-jacobian" and _are_rates(values, intervals_in_years(table)) else guess
 
 
 def typical_size(values: np.ndarray) -> float:
@@ -43,7 +44,7 @@ def misfits(values: np.ndarray, units: str, healthy_size: float) -> list[str]:
     def misfit(row: np.ndarray) -> str:
         if other and _appearance(row) == other:
             return f"its values look like {UNITS[other]}, but the healthy maps hold {UNITS[units]}"
-        ratio = _distance(row, 0) / healthy_size if healthy_size else 1
+        ratio = _distance(row, 0) / healthy_size if healthy_size and units != "other" else 1
         if not ratio or SIZE_RATIO_RANGE[0] <= ratio <= SIZE_RATIO_RANGE[1]:
             return ""
         return f"its values are {ratio:.2g} times the size of the healthy maps', so its units may differ"
@@ -82,6 +83,25 @@ def convert(values: np.ndarray, units: str, table: Table) -> None:
 
 def suffix(units: str) -> str:
     return "" if units == "other" else "% a year"
+
+
+def _are_rates(values: np.ndarray, intervals: np.ndarray) -> bool:
+    """Whether maps were divided by their interval already, as SPM's are.
+
+    Then their size clearly falls with the interval, or the pattern that they share clearly fails to grow with it.
+    """
+    from scipy import stats
+
+    if len(np.unique(intervals)) < 3:
+        return False
+    sample = np.nan_to_num(values[:, :: values.shape[1] // SAMPLED_PIXELS + 1].astype(float), posinf=0, neginf=0)
+    shared = np.sum(sample * (sample.sum(axis=0) - sample), axis=1)  # with the other people's maps
+    sizes = np.log([_distance(row, 0) + 1e-12 for row in values])
+    size, growth = (stats.linregress(np.log(intervals), each) for each in (sizes, shared))
+    has_pattern = shared.mean() > 5 * stats.sem(shared)
+    return bool(
+        size.slope + 3 * size.stderr < -0.2 or (has_pattern and growth.slope + 3 * growth.stderr < shared.mean() / 2)
+    )
 
 
 def _distance(row: np.ndarray, origin: float) -> float:

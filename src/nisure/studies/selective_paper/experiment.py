@@ -20,7 +20,7 @@ from nisure.studies.selective_paper.result import DEFAULT_METHOD, SelectiveRepro
 
 N_NOISE_IMAGES = 1000
 PAPER_MM, QUICK_MM = 2, 5  # 80 and 32 pixels across a brain
-QUICK = replace(PAPER, network=replace(PAPER.network, learning_rate=1e-4, most_epochs=20))
+QUICK = replace(PAPER, network=replace(PAPER.network, channels=(8, 16, 32), learning_rate=1e-4, most_epochs=40))
 COVARIATES = ["age", "interval"]
 ALPHA = 0.05
 
@@ -64,7 +64,7 @@ def reproduce_selective(
     ours = default.detect(people.rows(tested), selective=False, **running)
     assert findings.rates is not None and ours.rates is not None
 
-    noise = NoiseExperiment(model.fitted.weights, model.fitted.support, model.roi, not full, runner, device)
+    noise = NoiseExperiment(model.fitted.weights, model.fitted.support, not full, runner, device)
     subjects = findings.subjects.assign(healthy=people.healthy)[tested].drop(columns=["not_tested", "volume"])
     examples = _examples(subjects)
     return SelectiveReproduction(

@@ -23,20 +23,19 @@ N_TIMED_STEPS, N_TIMED_TESTS = 10, 2
 class NoiseExperiment:
     weights: dict[str, np.ndarray]
     support: Support
-    roi: np.ndarray
     local: bool
     runner: Runner
     device: str
 
     def pvalues(self, count: int, checkpoint: Folder) -> pd.DataFrame:
-        """The threshold is the 95th percentile of the error on other noise images."""
-        network, region = cvae.restore(self.weights, self.support), self.support.spread(self.roi)
+        """Over the whole brain, at the 95th percentile of the error on other noise images."""
+        network, region = cvae.restore(self.weights, self.support), self.support.pixels
         n_conditions = network.expand.in_features - cvae.LATENT_SIZE
         rng = self.runner.rng("noise")
-        images = rng.standard_normal((count + N_FOR_THRESHOLD, len(self.roi)), np.float32)
+        images = rng.standard_normal((count + N_FOR_THRESHOLD, region.sum()), np.float32)
         conditions = rng.standard_normal((len(images), n_conditions))
         errors = images[count:] - cvae.reconstruct(network, images[count:], conditions[count:], self.support)
-        threshold = float(np.percentile(np.abs(errors[:, self.roi]), PAPER_PERCENTILE))
+        threshold = float(np.percentile(np.abs(errors), PAPER_PERCENTILE))
 
         def work(row: int) -> tuple[float, float]:
             image = self.support.spread(images[row])
@@ -53,10 +52,9 @@ class NoiseExperiment:
             # An empty mask has no hypothesis, and so no p-value.
             return (test.pvalue, test.naive_pvalue) if test.mask.any() else (np.nan, np.nan)
 
-        kept = Checkpoint(checkpoint, images, self.roi, threshold, self.local, self.weights["losses"])
-        return pd.DataFrame(
-            resumed_rows(work, count, "Noise images", self.runner, kept), columns=["selective", "naive"]
-        )
+        kept = Checkpoint(checkpoint, images, threshold, self.local, self.weights["losses"])
+        rows = resumed_rows(work, count, "Noise images", self.runner, kept, are_slices=True)
+        return pd.DataFrame(rows, columns=["selective", "naive"])
 
 
 def hours_needed(n_training: int, n_tests: int, runner: Runner, device: str) -> tuple[float, float]:
@@ -64,13 +62,12 @@ def hours_needed(n_training: int, n_tests: int, runner: Runner, device: str) -> 
     shape, quiet = (PAPER_SLICE_PIXELS,) * 2, replace(runner, progress=False)
     support, rng = Support(Grid.of_array(shape), np.ones(shape, bool)), runner.rng("timing")
     maps, conditions = rng.standard_normal((18, support.pixels.size)), rng.standard_normal((18, 2))
-    middle = np.hypot(*(np.indices(shape) - PAPER_SLICE_PIXELS / 2)).ravel() < PAPER_SLICE_PIXELS / 8
     started = time.perf_counter()
     weights = training.train(
         maps, conditions, support, quiet, device, recipe=replace(PAPER.network, most_steps=N_TIMED_STEPS)
     )
     trained = time.perf_counter()
-    NoiseExperiment(weights, support, middle, False, replace(quiet, n_jobs=1), device).pvalues(N_TIMED_TESTS, None)
+    NoiseExperiment(weights, support, False, replace(quiet, n_jobs=1), device).pvalues(N_TIMED_TESTS, None)
     n_steps = np.prod(training.schedule(PAPER.network, n_training, len(shape)))
     testing = (time.perf_counter() - trained) / N_TIMED_TESTS * n_tests / runner.n_workers
     return float((trained - started) / N_TIMED_STEPS * n_steps / 3600), testing / 3600

@@ -87,8 +87,9 @@ class SelectiveReproduction(Result):
     @property
     def methods(self) -> str:
         quick = (
-            " To save time, pixels were 5 mm wide, training was at most 20 epochs at a learning rate of 1e-4, and "
-            "selective tests conditioned on the observed interval. --full has the paper's settings."
+            " To save time, pixels were 5 mm wide, the network had a quarter of the channels and trained for at "
+            "most 40 epochs at a learning rate of 1e-4, and selective tests conditioned on the observed interval. "
+            "--full has the paper's settings."
         )
         return (
             f"{self.model_methods} The null experiment passed {len(self.noise):,} images of standard normal noise "
