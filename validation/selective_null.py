@@ -6,25 +6,32 @@ from scipy import stats
 
 import nisure
 from nisure.anomaly.detectors import cvae
+from nisure.anomaly.detectors.training import train
 from nisure.inputs.grids import Grid
 from nisure.inputs.support import Support
 from nisure.runtime.chunks import Runner
 from validation.rates import rate, show
 
 N_IMAGES, SHAPE = 1000, (16, 16)
+TESTS = {
+    "the paper's": {},
+    "the paper's, observed interval": {"local": True},
+    "largest region": {"select": "region"},
+    "its peak, observed interval": {"select": "peak", "local": True},
+}
 
 
 def pvalues(n_images=N_IMAGES):
-    """Rows of (selective, selective on the observed interval, naive), from a CVAE trained on noise."""
+    """A column for each of TESTS and then the paper's naive p-value, from a CVAE trained on noise."""
     rng = np.random.default_rng(0)
     support = Support(Grid.of_array(SHAPE), np.ones(SHAPE, bool))
-    weights = cvae.train(rng.normal(size=(600, 256)), rng.normal(size=(600, 2)), support, Runner(0), "cpu")
+    weights = train(rng.normal(size=(600, 256)), rng.normal(size=(600, 2)), support, Runner(0), "cpu")
     network = cvae.restore(weights, support)
     rows = []
     for image in rng.normal(size=(n_images, *SHAPE)):
         options = {"threshold": 1.96, "covariance": 1.0, "condition": rng.normal(size=2)}
-        full, local = (nisure.selective_test(network, image, local=local, **options) for local in (False, True))
-        rows.append((full.pvalue, local.pvalue, full.naive_pvalue))
+        tests = [nisure.selective_test(network, image, **options, **choices) for choices in TESTS.values()]
+        rows.append([*(test.pvalue for test in tests), tests[0].naive_pvalue])
     return np.array(rows)
 
 
@@ -43,4 +50,4 @@ def row(name, values):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    show(map(row, ("selective", "selective, observed interval", "naive"), pvalues().T))
+    show(map(row, [*TESTS, "naive"], pvalues().T))

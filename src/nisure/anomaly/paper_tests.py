@@ -106,7 +106,8 @@ def _tail_variance(scores: np.ndarray, residuals: np.ndarray, roi: np.ndarray) -
     squares *= (n_people - 1) / np.maximum(n_people - squares, 1)  # on the others' sd, as a new person's will be
     halves = np.sort(squares / _noisiness(scores) ** 2 / 2)[: math.ceil(USUAL_SHARE * n_people)]
     gumbel = -np.log(-np.log((np.arange(len(halves)) + 0.5) / n_people))
-    return max(float(np.polyfit(gumbel, halves, 1)[0]), 1.0)
+    # About one standard error high: too small a scale adds more false positives than too large a one removes.
+    return max(float(np.polyfit(gumbel, halves, 1)[0]) * (1 + n_people**-0.5), 1.0)
 
 
 def _padded(support: Support) -> list[int]:
