@@ -19,6 +19,7 @@ import pandas as pd
 from nisure.anomaly.change.measurement import measure
 from nisure.anomaly.change.scans import open_scan, read_scan
 from nisure.anomaly.change.space import choose_space
+from nisure.anomaly.units import PERCENT_DESCRIPTION
 from nisure.datasets.scan_pairs import Scanner, region_growth, scan_pair
 from nisure.datasets.template import Anatomy
 from nisure.inputs.grids import Grid
@@ -81,7 +82,9 @@ def _cached_map(person, condition):
         values = measured(pair.first, pair.last, ixi_space()).values
         CACHE.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f"{os.getpid()}.nii")
-        anatomy.image(100 * values / person.interval).to_filename(partial)
+        image = anatomy.image(100 * values / person.interval)
+        image.header["descrip"] = PERCENT_DESCRIPTION
+        image.to_filename(partial)
         partial.replace(path)
     return path
 

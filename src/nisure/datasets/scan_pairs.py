@@ -97,6 +97,12 @@ def smooth_field(shape: tuple[int, ...], n_waves: int, rng: np.random.Generator)
     return (field - field.mean()) / field.std()
 
 
+def ageing_rates(anatomy: Anatomy, ventricles: np.ndarray, age: float, rng: np.random.Generator) -> np.ndarray:
+    """Healthy change in percent a year: the ventricles grow and tissue shrinks, faster with age."""
+    pace = (age - 30) / 40 * rng.lognormal(0, 0.2)
+    return pace * (region_growth(ventricles, 3.0) - 0.3 * (anatomy.t1 > 0.5))
+
+
 def region_growth(region: np.ndarray, log_ratio: float, sigma_voxels: float = 1.0) -> np.ndarray:
     """Smooth growth whose mean in `region` is `log_ratio`."""
     weights = ndimage.gaussian_filter(region.astype(np.float32), sigma_voxels)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from nisure.datasets.template import template
+from nisure.inputs.grids import Grid, Sampler
 
 FLUID_BELOW = 0.62  # of white matter's intensity: midway between fluid and grey matter
 BODIES_MM = ((-8, 0, 18), (8, 0, 18))
@@ -23,6 +24,12 @@ def ventricles() -> Any:
     (80, 96, 80)
     """
     return template(2).image(ventricle_voxels())
+
+
+def ventricles_on(grid: Grid) -> np.ndarray:
+    """The same region, as the voxels of another grid in MNI152 space."""
+    sampler = Sampler(template(2).grid, grid, np.ones(grid.shape, bool))
+    return sampler.linear(ventricle_voxels()[None]).reshape(grid.shape) >= 0.5
 
 
 @cache

@@ -12,16 +12,19 @@ from nisure.runtime.errors import has_extra
 from nisure.runtime.folders import staged
 from nisure.runtime.phrases import pvalue_text
 from nisure.studies.demo_index import Comparison, DemoIndex
-from nisure.studies.demo_inputs import LESIONS, write_cohorts, write_experiment, write_pilot
+from nisure.studies.demo_inputs import LESIONS, SCAN_VOXEL_MM, write_experiment, write_pilot, write_scans
 
 DECODE = "decode {}/inputs/bold.nii.gz --labels {}/inputs/labels.tsv --mask {}/inputs/ventral_temporal.nii.gz"
 COMMANDS = {
     "decode": f"{DECODE} --classes face house",
     "decode-null": f"{DECODE} --classes cat shoe",
     "power": "power {}/inputs/pilot.tsv --compare task control --mask {}/inputs/brain.nii.gz",
+    "change": f"change {{}}/inputs/scans.tsv --voxel-mm {SCAN_VOXEL_MM}",
     # Several healthy people are screened, so a stricter level keeps the chance of any false alarm near 5%.
-    "normative": "normative {}/inputs/healthy.tsv --covariates age interval --alpha 0.01",
-    "detect": "detect {}/normative {}/inputs/clinic.tsv",
+    "normative": (
+        "normative {}/change/maps.tsv --where cohort=reference --covariates age interval --slice coronal --alpha 0.01"
+    ),
+    "detect": "detect {}/normative {}/change/maps.tsv --where cohort=clinic",
 }
 LESION_RADIUS_MM = 10
 
@@ -29,18 +32,14 @@ LESION_RADIUS_MM = 10
 def run_demo(folder: Path, run: Callable[[list[str]], object], *, seed: int, jobs: int, overwrite: bool) -> DemoIndex:
     """`run` takes a command's arguments. Each command is printed as it starts."""
     runner = Runner.of(seed, jobs, progress=True)
-    commands, notes = dict(COMMANDS), []
-    if not has_extra("torch"):
-        commands["normative"] += " --detector zmap"
-        notes.append(
-            'PyTorch is not installed, so the z-map detector ran without the CVAE. Add it with: pip install ".[torch]"'
-        )
+    notes: list[str] = []
+    commands = demo_commands(notes)
 
     with staged(folder, DemoIndex.kind, overwrite) as stage:
         (stage / "inputs").mkdir()
         write_experiment(stage / "inputs", runner)
         true_size = write_pilot(stage / "inputs", runner)
-        write_cohorts(stage / "inputs", runner)
+        true_rate = write_scans(stage / "inputs", runner)
         for name, command in commands.items():
             words = [*command.split(), "--out", f"{{}}/{name}", "--overwrite", *["--seed", str(seed)] * (seed != 0)]
             print(shlex.join(["nisure", *(word.replace("{}", str(folder)) for word in words)]), flush=True)
@@ -51,6 +50,7 @@ def run_demo(folder: Path, run: Callable[[list[str]], object], *, seed: int, job
             _compare_decoding(stage, "decode", differ=True),
             _compare_decoding(stage, "decode-null", differ=False),
             _compare_power(load(stage / "power"), true_size),
+            _compare_change(load(stage / "change"), true_rate),
             *_compare_findings(load(stage / "detect")),
         )
         index = DemoIndex(
@@ -58,6 +58,15 @@ def run_demo(folder: Path, run: Callable[[list[str]], object], *, seed: int, job
         )
         index.write_files(stage)
     return index
+
+
+def demo_commands(notes: list[str]) -> dict[str, str]:
+    if has_extra("torch"):
+        return dict(COMMANDS)
+    notes.append(
+        'PyTorch is not installed, so the z-map detector ran without the CVAE. Add it with: pip install ".[torch]"'
+    )
+    return COMMANDS | {"normative": COMMANDS["normative"] + " --detector zmap"}
 
 
 def _compare_decoding(folder: Path, name: str, *, differ: bool) -> Comparison:
@@ -79,6 +88,17 @@ def _compare_power(plan: Any, true_size: int) -> Comparison:
         f"{'No n can be promised' if size is None else f'Plan for {size}'} (uncorrected: {plan.uncorrected_size})",
         size is not None and size >= true_size,
         "power",
+    )
+
+
+def _compare_change(maps: Any, true_rate: float) -> Comparison:
+    rate = maps.pairs["ventricle_rate"].mean()
+    return Comparison(
+        "How fast do the ventricles grow?",
+        f"{true_rate:.1f}% a year; scans this coarse read up to a third low",
+        f"{rate:.1f}% a year, from {maps.n_maps} pairs of scans",
+        bool(abs(rate / true_rate - 1) < 1 / 3),
+        "change",
     )
 
 

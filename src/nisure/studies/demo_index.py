@@ -40,7 +40,8 @@ class DemoIndex(Result):
     def methods(self) -> str:
         return (
             "All data were simulated on the MNI152 template that ships with nilearn: a block experiment with "
-            "autocorrelated noise and drift, a paired pilot study, and coronal maps of yearly brain change. The "
+            "autocorrelated noise and drift, a paired pilot study, and two T1 scans of each person, with known "
+            "growth and atrophy, head motion, bias fields and noise. The "
             "true sample size comes from 1,000 whole studies of the simulated population."
         )
 

@@ -4,15 +4,23 @@ from pathlib import Path
 
 import numpy as np
 
-from nisure.datasets.simulators import PairedPopulation, block_experiment, change_maps
+from nisure.datasets.scan_pairs import Scanner, ageing_rates, scan_pair
+from nisure.datasets.simulators import PairedPopulation, block_experiment
 from nisure.datasets.template import template
+from nisure.datasets.ventricles import ventricles_on
+from nisure.inputs.visits import DAYS_A_YEAR
 from nisure.report.export import write_tsv
 from nisure.runtime.chunks import Runner
 from nisure.studies.true_power import true_max_t_power
 
-N_RUNS, N_PILOT, N_HEALTHY, N_HEALTHY_VISITORS = 10, 30, 340, 4
+N_RUNS, N_PILOT, N_HEALTHY, N_HEALTHY_VISITORS = 10, 30, 140, 4
+SCAN_VOXEL_MM, LESION_SIGMA_MM = 4, 8
 # Where each patient's lesion is, in millimetres, and its peak change in percent a year.
-LESIONS = {"patient-1": ((28, -16, -20), -6.0), "patient-2": ((-14, -16, 22), 6.0), "patient-3": ((-48, -16, 38), -5.0)}
+LESIONS = {
+    "patient-1": ((28, -16, -20), -10.0),
+    "patient-2": ((-14, -16, 22), 10.0),
+    "patient-3": ((-48, -16, 38), -10.0),
+}
 
 
 def write_experiment(folder: Path, runner: Runner) -> None:
@@ -43,19 +51,35 @@ def write_pilot(folder: Path, runner: Runner) -> int:
     return int(sizes[np.argmax(power >= 0.8)])
 
 
-def write_cohorts(folder: Path, runner: Runner) -> None:
-    anatomy, rng = template(2, coronal_slice=True), runner.rng("cohorts")
-    (folder / "change").mkdir()
-    cohorts = {
-        "healthy": [f"control-{number:03}" for number in range(1, N_HEALTHY + 1)],
-        "clinic": [*LESIONS, *(f"healthy-{number}" for number in range(1, N_HEALTHY_VISITORS + 1))],
-    }
-    for name, people in cohorts.items():
-        ages, intervals = rng.uniform(55, 85, len(people)).round(1), rng.uniform(1, 5, len(people)).round(1)
-        paths = [f"change/{person}.nii.gz" for person in people]
-        for person, path, values in zip(people, paths, change_maps(anatomy, ages, intervals, rng), strict=True):
-            if person in LESIONS:
-                centre, peak = LESIONS[person]
-                values += peak * anatomy.blob(centre, 6)
-            anatomy.image(values).to_filename(folder / path)
-        write_tsv(folder / f"{name}.tsv", {"image": paths, "subject": people, "age": ages, "interval": intervals})
+def write_scans(folder: Path, runner: Runner) -> float:
+    """Two coarse T1 scans of each person. Everyone ages, and patients also have a lesion.
+
+    Returns the true mean growth of the ventricles, in percent a year.
+    """
+    anatomy, rng = template(SCAN_VOXEL_MM), runner.rng("cohorts")
+    clinic = [*LESIONS, *(f"healthy-{number}" for number in range(1, N_HEALTHY_VISITORS + 1))]
+    people = [*clinic, *(f"control-{number:03}" for number in range(1, N_HEALTHY + 1))]
+    ages, days = rng.uniform(55, 85, len(people)).round(1), rng.integers(550, 1500, len(people))
+    paths = [f"scans/{person}_visit-{visit}_T1w.nii.gz" for person in people for visit in (1, 2)]
+    ventricles = ventricles_on(anatomy.grid)
+    (folder / "scans").mkdir()
+
+    def scan(index: int) -> float:
+        person, own = people[index], runner.rng("scans", index)
+        rates = ageing_rates(anatomy, ventricles, ages[index], own)
+        if person in LESIONS:
+            centre, peak = LESIONS[person]
+            rates += peak * anatomy.blob(centre, LESION_SIGMA_MM)
+        pair = scan_pair(anatomy, rates / 100 * days[index] / DAYS_A_YEAR, Scanner(noise=0.015), own)
+        for path, image in zip(paths[2 * index : 2 * index + 2], (pair.first, pair.last), strict=True):
+            values = np.asarray(image.dataobj)
+            anatomy.grid.image((255 * values / values.max()).round().astype(np.uint8)).to_filename(folder / path)
+        return 100 * pair.change[ventricles].mean() * DAYS_A_YEAR / days[index]
+
+    cohorts = ["clinic"] * len(clinic) + ["reference"] * N_HEALTHY
+    own = {"subject": people, "cohort": cohorts, "age_at_first": ages}
+    times = {"days_since_first": np.outer(days, (0, 1)).ravel()}
+    write_tsv(
+        folder / "scans.tsv", {"image": paths, **{name: np.repeat(each, 2) for name, each in own.items()}, **times}
+    )
+    return float(np.mean(runner.map(scan, range(len(people)), "Simulating scans")))

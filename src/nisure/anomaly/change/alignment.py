@@ -30,7 +30,7 @@ START_TURNS_DEGREES = (
     [(-15, 0, 0), (0, 0, 0), (15, 0, 0)],
     list(product(range(-45, 46, 15), (-15, 0, 15), (-15, 0, 15))),
 )
-N_STARTS, GOOD_FIT = 2, 0.5
+GOOD_FIT = 0.55
 MOST_STEPS, LONGEST_STEP_MM, SETTLED_MM = 30, 6.0, 0.01
 SLOPE_MM = 0.5
 
@@ -61,7 +61,7 @@ def fit_template(scan: Scan, template: Scan, points: np.ndarray) -> tuple[np.nda
         return _detrended_correlation(values, coarse_target, few) * np.isfinite(values).mean() * is_plausible
 
     for turns in START_TURNS_DEGREES:
-        starts = [start for turn in turns for start in _best_starts(coarse, turn, few[:400], coarse_target[:400])]
+        starts = [_best_start(coarse, turn, few[:300], coarse_target[:300]) for turn in turns]
         pose = max((_climb(coarse, start, few, coarse_target, SIMILAR, 0.2) for start in starts), key=score)
         pose = _climb(fine, pose, more, fine_target, AFFINE, 0.03)
         fits.append((pose, _detrended_correlation(scan.at(pose, points), template.at(np.eye(4), points), points)))
@@ -82,8 +82,8 @@ def _trends(points: np.ndarray) -> np.ndarray:
     return terms[:, rows] * terms[:, columns]
 
 
-def _best_starts(scan: Scan, degrees: tuple[int, ...], points: np.ndarray, target: np.ndarray) -> list[np.ndarray]:
-    """With this turn, the shifts at which the scan is most like `target`; what is out of view counts as dark."""
+def _best_start(scan: Scan, degrees: tuple[int, ...], points: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """With this turn, the shift at which the scan is most like `target`; what is out of view counts as dark."""
     centre = scan.affine[:3] @ [*np.argwhere(scan.values >= scan.values.mean()).mean(axis=0), 1]
     turn = USUAL_SIZE * linalg.expm(np.tensordot(np.radians(degrees) * RADIUS_MM, TURNS, 1))[:3, :3]
     origins = centre + START_SHIFTS_MM - turn @ points.mean(axis=0)
@@ -91,7 +91,7 @@ def _best_starts(scan: Scan, degrees: tuple[int, ...], points: np.ndarray, targe
     trends, rows = np.linalg.qr(_trends(points))[0], np.nan_to_num(values)
     rows -= rows @ trends @ trends.T
     scores = rows @ target / (np.linalg.norm(rows, axis=1) + 1e-9) * np.isfinite(values).mean(axis=1)
-    return [np.vstack([np.column_stack([turn, origins[at]]), [0, 0, 0, 1]]) for at in np.argsort(scores)[-N_STARTS:]]
+    return np.vstack([np.column_stack([turn, origins[scores.argmax()]]), [0, 0, 0, 1]])
 
 
 def _climb(

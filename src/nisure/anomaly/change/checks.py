@@ -60,7 +60,7 @@ CHECKS = {
     "pair_r": Check(
         "Correlation between the scans' detail",
         "below",
-        {CAUTION: 0.85, REFUSED: 0.7},
+        {CAUTION: 0.87, FAILED: 0.8, REFUSED: 0.7},
         "The aligned scans match badly (r = {:.2f}). Check that they are of the same person, and free of artefacts.",
     ),
     "loop_mm": Check(

@@ -19,14 +19,13 @@ from nisure.anomaly.change.cohort_result import MAPS, MOST_SHOWN, PICTURES, Chan
 from nisure.anomaly.change.pairing import Pair, find_pairs
 from nisure.anomaly.change.result import ChangeMap
 from nisure.anomaly.change.space import Space, choose_space
+from nisure.anomaly.units import PERCENT_DESCRIPTION
 from nisure.inputs.files import is_path
 from nisure.inputs.longitudinal import read_longitudinal
 from nisure.inputs.tables import Table, is_table, read_table
 from nisure.runtime.checkpoints import Checkpoint, Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_between
-
-UNIT = "percent per year"
 
 
 def change_maps(
@@ -172,7 +171,7 @@ class _Workshop:
         imsave(self.folder / PICTURES / f"{name}.png", change.picture.repeat(2, 0).repeat(2, 1), origin="upper")
         if interval is not None:
             image = change.grid.image(change.volume * np.float32(100 / interval))
-            image.header["descrip"] = UNIT
+            image.header["descrip"] = PERCENT_DESCRIPTION
             image.to_filename(self.folder / MAPS / f"{name}.nii.gz")
 
     def _without_paths(self, message: str, pair: Pair) -> str:

@@ -6,7 +6,7 @@ Swapping the volumes negates it exactly.
 
 import numpy as np
 
-from nisure.anomaly.change.sampling import displaced, enlarged, shrunk
+from nisure.anomaly.change.sampling import displaced, enlarged, shrunk, smoothed
 from nisure.runtime.jit import inlined, kernel
 
 ALPHA = 0.09  # for white matter near 1
@@ -35,8 +35,11 @@ def refine(first: np.ndarray, last: np.ndarray, weight: np.ndarray, field: np.nd
 
 
 def halfway(first: np.ndarray, last: np.ndarray, field: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Both volumes, each moved half of the way to the other."""
-    return displaced(first, field, -0.5), displaced(last, field, 0.5)
+    """Both volumes, each moved half of the way to the other, and then smoothed.
+
+    Smoothing first would turn a thin ventricle's widening into a darkening, which no motion explains.
+    """
+    return smoothed(displaced(first, field, -0.5)), smoothed(displaced(last, field, 0.5))
 
 
 @inlined

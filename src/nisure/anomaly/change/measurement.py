@@ -9,14 +9,14 @@ from scipy import ndimage
 from nisure.anomaly.change.alignment import correlation, distance_mm, fit_pair, fit_template
 from nisure.anomaly.change.flow import flow, halfway, log_volume_ratio, refine
 from nisure.anomaly.change.intensity import Volumes, matched, scaled
+from nisure.anomaly.change.sampling import smoothed
 from nisure.anomaly.change.scans import Scan
 from nisure.anomaly.change.space import Space
 
 ALIGNMENT_VOXEL_MM = 2.5
-PRESMOOTH_VOXELS = 0.5
 BLANK_BELOW, TISSUE_ABOVE = 0.01, 0.4
 DETAIL_MM = 6
-MISMATCH = 0.25  # of white matter's intensity
+MISMATCH = 0.25  # of white matter's intensity, for 2 mm voxels; larger ones dilute a bright spot
 
 
 @dataclass(frozen=True)
@@ -34,25 +34,33 @@ def measure(raw: Iterable[Scan], space: Space) -> Measurement:
     poses, figures = _aligned([scan.blurred(_sigma_mm(scan, 1.5), ALIGNMENT_VOXEL_MM) for scan in scans], space)
     volumes, inside = _resampled(scans, poses, space)
     figures["coverage"] = float(inside.sum() / space.brain.sum())
-    if not inside.any():
-        return Measurement(np.zeros_like(volumes[0]), inside, volumes, poses, figures)
+    if min(inside.any(axis=other).sum() for other in ((1, 2), (0, 2), (0, 1))) < 2:
+        return Measurement(np.zeros_like(volumes[0]), inside, volumes, poses, figures | {"coverage": 0.0})
 
-    weight, alike = inside.astype(np.float32), matched(volumes, volumes, inside, space.voxel_mm)
-    figures["pair_r"] = correlation(*(_detail(volume, weight, space)[inside] for volume in alike))
-    contrasts = [_detail(volume, weight, space)[inside].std() + 1e-6 for volume in volumes]
+    # Where there are no data the field only smooths itself, which would drag on a thin slab.
+    box = ndimage.find_objects(inside.astype(np.uint8))[0]
+    values = np.zeros(inside.shape, np.float32)
+    cropped = volumes[0][box].copy(), volumes[1][box].copy()
+    values[box], (volumes[0][box], volumes[1][box]) = _change(cropped, inside[box], space.voxel_mm, figures)
+    return Measurement(values, inside, volumes, poses, figures)
+
+
+def _change(
+    volumes: Volumes, inside: np.ndarray, voxel_mm: float, figures: dict[str, float]
+) -> tuple[np.ndarray, Volumes]:
+    """The log volume ratios, and the matched volumes. Adds to `figures`."""
+    weight, still = inside.astype(np.float32), (smoothed(volumes[0]), smoothed(volumes[1]))
+    alike = matched(volumes, still, inside, voxel_mm)
+    contrasts = [_detail(volume, weight, voxel_mm)[inside].std() + 1e-6 for volume in still]
     figures["contrast_ratio"] = float(max(contrasts) / min(contrasts))
+    figures["pair_r"] = correlation(*(_detail(smoothed(volume), weight, voxel_mm)[inside] for volume in alike))
     field = flow(*alike, weight)
-    alike = matched(volumes, halfway(*volumes, field), inside, space.voxel_mm)
-    field = refine(*alike, weight, field, 2)
-    values, folded = log_volume_ratio(field)
-    figures |= {
-        "drift_mm": _affine_part(field, inside) * space.voxel_mm,
-        "unexplained_ml": float((np.abs(np.subtract(*halfway(*alike, field)))[inside] > MISMATCH).sum())
-        * space.voxel_mm**3
-        / 1000,
-        "folded_voxels": float(folded[inside].sum()),
-    }
-    return Measurement(values * weight, inside, alike, poses, figures)
+    alike = matched(volumes, halfway(*volumes, field), inside, voxel_mm)
+    values, folded = log_volume_ratio(refine(*alike, weight, field, 2))
+    figures["drift_mm"] = _affine_part(field, inside) * voxel_mm
+    figures["unexplained_ml"] = _unexplained_ml(halfway(*alike, field), inside, voxel_mm)
+    figures["folded_voxels"] = float(folded[inside].sum())
+    return values * weight, alike
 
 
 def _sigma_mm(scan: Scan, voxel_mm: float) -> np.ndarray:
@@ -77,15 +85,16 @@ def _resampled(scans: list[Scan], poses: list[np.ndarray], space: Space) -> tupl
     inside = ndimage.minimum_filter(inside, 3) & space.brain
     if not inside.any():
         return (volumes[0], volumes[1]), inside
-    first, last = (scaled(ndimage.gaussian_filter(volume, PRESMOOTH_VOXELS), inside) for volume in volumes)
+    first, last = (scaled(volume, inside) for volume in volumes)
     # Blank in one scan and tissue in the other: a part that defacing, padding or skull stripping removed.
-    removed = (np.minimum(first, last) < BLANK_BELOW) & (np.maximum(first, last) > TISSUE_ABOVE)
+    soft = smoothed(first), smoothed(last)
+    removed = (np.minimum(*soft) < BLANK_BELOW) & (np.maximum(*soft) > TISSUE_ABOVE)
     return (first, last), inside & ~ndimage.maximum_filter(removed, 5)
 
 
-def _detail(volume: np.ndarray, weight: np.ndarray, space: Space) -> np.ndarray:
+def _detail(volume: np.ndarray, weight: np.ndarray, voxel_mm: float) -> np.ndarray:
     """Less its local mean. Any two brains agree in outline, but only one person's scans agree in their folds."""
-    width = 2 * round(DETAIL_MM / space.voxel_mm) + 1
+    width = 2 * int(DETAIL_MM / voxel_mm + 0.01) + 1
     return volume - ndimage.uniform_filter(volume * weight, width) / np.maximum(
         ndimage.uniform_filter(weight, width), 1e-3
     )
@@ -97,3 +106,7 @@ def _affine_part(field: np.ndarray, inside: np.ndarray) -> float:
     design = np.column_stack([voxels, np.ones(len(voxels))])
     fitted = design @ np.linalg.lstsq(design, field[:, *voxels.T].T)[0]
     return float(np.linalg.norm(fitted, axis=1).mean())
+
+
+def _unexplained_ml(moved: Volumes, inside: np.ndarray, voxel_mm: float) -> float:
+    return float((np.abs(moved[1] - moved[0])[inside] > MISMATCH * (2 / voxel_mm) ** 0.7).sum() * voxel_mm**3 / 1000)

@@ -1,8 +1,11 @@
 """Trilinear interpolation, for the inner loops of alignment and flow. Places past an edge take the edge's value."""
 
 import numpy as np
+from scipy import ndimage
 
 from nisure.runtime.jit import inlined, kernel
+
+SMOOTHING_VOXELS = 0.5
 
 
 @inlined
@@ -59,6 +62,10 @@ def displaced(volume: np.ndarray, field: np.ndarray, share: float) -> np.ndarray
                     np.float32(k) + step * field[2, i, j, k],
                 )
     return moved
+
+
+def smoothed(volume: np.ndarray) -> np.ndarray:
+    return ndimage.gaussian_filter(volume, SMOOTHING_VOXELS, mode="nearest", radius=1)
 
 
 def enlarged(volume: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from nisure.anomaly.change.scans import Scan
 from nisure.datasets.template import template
-from nisure.datasets.ventricles import ventricles
+from nisure.datasets.ventricles import ventricles_on
 from nisure.inputs.grids import Grid, Sampler
 from nisure.inputs.images import open_stack
 from nisure.runtime.errors import InputError, check_count
@@ -51,8 +51,7 @@ def choose_space(aligned_to: Any, voxel_mm: int) -> Space:
 def _template_space(voxel_mm: int) -> Space:
     anatomy, finer = template(voxel_mm), template(2)
     t1 = Scan("the template", finer.t1.astype(np.float32), finer.grid.affine)
-    region = open_stack(ventricles())
-    return Space.around(anatomy.grid, anatomy.brain, t1, _mask_on(anatomy.grid, region.grid, region.first_volume()))
+    return Space.around(anatomy.grid, anatomy.brain, t1, ventricles_on(anatomy.grid))
 
 
 def _shared_space(mask: Any, voxel_mm: int) -> Space:
@@ -66,10 +65,7 @@ def _shared_space(mask: Any, voxel_mm: int) -> Space:
     if min(shape) < 4 or np.prod(shape, dtype=float) > MOST_VOXELS:
         raise InputError(f"{stack.name} is too thin or too large for a brain at {voxel_mm} mm. Check its voxel size.")
     grid = Grid(shape, upright.affine @ np.diag([*steps, 1]), source.space_code)
-    if not (brain := _mask_on(grid, source, values)).any():
+    brain = Sampler(source, grid, np.ones(shape, bool)).linear(values[None]).reshape(shape) >= 0.5
+    if not brain.any():
         raise InputError(f"{stack.name} is empty. Give a brain mask of the scans' shared space.")
     return Space.around(grid, brain)
-
-
-def _mask_on(grid: Grid, source: Grid, values: np.ndarray) -> np.ndarray:
-    return Sampler(source, grid, np.ones(grid.shape, bool)).linear(values[None]).reshape(grid.shape) >= 0.5

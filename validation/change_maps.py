@@ -1,0 +1,206 @@
+"""Change maps against known warps of real scans, and the checks on sound and faulty pairs. About 3 minutes."""
+
+import time
+from dataclasses import replace
+
+import nibabel
+import numpy as np
+import pandas as pd
+from scipy import ndimage, stats
+
+import nisure
+from nisure.anomaly.change.alignment import distance_mm
+from nisure.anomaly.change.checks import findings, worst
+from nisure.anomaly.change.space import choose_space
+from nisure.datasets.scan_pairs import Scanner, deformed, displacement, region_growth, scan_pair, true_change
+from nisure.inputs.grids import Grid, Sampler
+from validation.datasets import DATA, IXI
+from validation.follow_ups import ixi_anatomy, measured, people
+from validation.rates import show
+
+PTBP, CLINIC = DATA / "ptbp_repeat_t1", DATA / "ms_longitudinal_t1"
+GROWTHS = np.log([1, 1.02, 1.05, 1.15, 1.3])
+SUBJECTS = list(people().subject[10::17])  # none of those on whom the settings were chosen
+WARP_SIGMA_MM = 4
+CENTRE = np.s_[18:62, 16:80, 20:60]
+
+
+def row(what, value, low=-np.inf, high=np.inf, form=".3g"):
+    target = " to ".join(f"{limit:g}" for limit in (low, high)) if np.isfinite([low, high]).all() else ""
+    target = target or (f"at least {low:g}" if np.isfinite(low) else f"at most {high:g}" if np.isfinite(high) else "")
+    return {"figure": what, "target": target, "measured": f"{value:{form}}" + " MISSED" * (not low <= value <= high)}
+
+
+def carried(values, grid, pose, space):
+    """`values` on the grid of the map."""
+    target = replace(space.grid, affine=pose @ space.grid.affine)
+    return np.nan_to_num(Sampler(grid, target, np.ones(target.shape, bool)).linear(values[None])).reshape(target.shape)
+
+
+def true_growth(region, grid, before, after):
+    """The log ratio of a region's volumes under two fields, by counting voxels."""
+    soft = ndimage.gaussian_filter(region.astype(np.float32), 0.5)
+    first, last = (deformed(soft, field, grid, np.eye(4)).sum() for field in (before, after))
+    return np.log(last / first)
+
+
+def ixi_trial(subject, growth, gamma, rng):
+    (anatomy, ventricles), space = ixi_anatomy(subject), choose_space(None, 2)
+    wanted = region_growth(ventricles, growth, WARP_SIGMA_MM / 2)
+    pair, half = scan_pair(anatomy, wanted, Scanner(), rng), displacement(wanted) / 2
+    found = measured(pair.first, anatomy.image(pair.last.get_fdata() ** gamma), space)
+    poses = [true @ fitted for true, fitted in zip(pair.poses, found.poses, strict=True)]
+    truth, own = (carried(values, anatomy.grid, poses[0], space) for values in (pair.change, ventricles))
+    return {
+        "growth": growth,
+        "gamma": gamma,
+        "true": 100 * true_growth(ventricles, anatomy.grid, -half, half),
+        "measured": 100 * found.values[own >= 0.5].mean(),
+        "true_atlas": 100 * truth[space.ventricles].mean(),
+        "measured_atlas": 100 * found.values[space.ventricles].mean(),
+        "map_r": stats.pearsonr(found.values[CENTRE].ravel(), truth[CENTRE].ravel())[0] if growth else np.nan,
+        "rigid_mm": distance_mm(*poses, space.points),
+        "outcome": worst(findings(found.figures))[0],
+    }
+
+
+def ixi_rows(rng):
+    cases = [*((growth, 1) for growth in GROWTHS), (0, 1.2)]
+    trials = pd.DataFrame([ixi_trial(subject, *case, rng) for subject in SUBJECTS for case in cases])
+    warped, contrast = trials[trials.gamma == 1], trials[trials.gamma > 1]
+    own, atlas = (stats.linregress(warped[f"true{end}"], warped[f"measured{end}"]) for end in ("", "_atlas"))
+    still = warped[warped.growth == 0].measured
+    return [
+        row("IXI, own ventricles: slope", own.slope, 0.8, 1.1),
+        row("IXI, own ventricles: r", own.rvalue, 0.97),
+        row("IXI, template's ventricles: slope", atlas.slope, 0.8, 1.1),
+        row("IXI, template's ventricles: r", atlas.rvalue, 0.97),
+        row("IXI, no change: mean (%)", still.mean(), -1, 1, ".2f"),
+        row("IXI, no change: sd (%)", still.std(), high=1.2, form=".2f"),
+        row("IXI, gamma 1.2: largest false change (%)", contrast.measured.abs().max(), high=4, form=".2f"),
+        row("IXI, 30% growth: r of the map's centre", warped[warped.growth == GROWTHS[-1]].map_r.mean(), 0.85),
+        row("IXI, rigid error: mean (mm)", trials.rigid_mm.mean(), high=0.25, form=".2f"),
+        row("IXI, rigid error: worst (mm)", trials.rigid_mm.max(), high=0.5, form=".2f"),
+        row(f"IXI, pairs of {len(trials)} that fail a check", trials.outcome.isin(["failed", "refused"]).sum(), high=0),
+    ]
+
+
+def ptbp_ventricles(name):
+    """The large pools of fluid in the slab, less the midline's cistern. Only slices 5 to 12 are whole."""
+    labels = nibabel.load(PTBP / name.replace("T1w", "dseg")).get_fdata()[..., np.arange(18).clip(5, 12)]
+    central = ndimage.distance_transform_edt(ndimage.binary_fill_holes(labels[..., 9] > 0))[..., None] > 25
+    pools, count = ndimage.label(ndimage.binary_opening((labels == 1) & central, np.ones((3, 3, 1))))
+    x, y, _ = np.transpose(ndimage.center_of_mass(pools > 0, pools, range(1, count + 1)))
+    is_ventricle = (np.bincount(pools.ravel())[1:] >= 800) & ((np.abs(x - 74) > 12) | (y > 100))
+    return np.isin(pools, 1 + np.flatnonzero(is_ventricle))
+
+
+def smooth_warp(ventricles):
+    """As for IXI: the brain around the ventricles gives way."""
+    return displacement(region_growth(ventricles, 0.1, WARP_SIGMA_MM))
+
+
+def wall_warp(ventricles):
+    """The hardest case: the walls alone move, and the tissue just behind them is squeezed."""
+    return -np.array(np.gradient(ndimage.gaussian_filter(ventricles * 1.0, WARP_SIGMA_MM)))
+
+
+def ptbp_trials(scans, space, warp, rng):
+    """The real last scan is warped, then moved in its plane, biased and noised."""
+    first, last = (nibabel.load(PTBP / name) for name in scans.image.iloc[[0, -1]])
+    grid, t1, ventricles = (
+        Grid(last.shape, last.affine),
+        last.get_fdata(dtype="f4"),
+        ptbp_ventricles(scans.image.iloc[-1]),
+    )
+    outward = warp(ventricles) * np.reshape((1, 1, 0), (3, 1, 1, 1))  # the slab holds neither roof nor floor
+    outward /= true_growth(ventricles, grid, 0 * outward, outward)
+    for growth in GROWTHS:
+        pose, field = Scanner().pose(grid, rng), growth * outward
+        pose[2], pose[:2, 2] = (0, 0, 1, 0), 0
+        moved = deformed(t1, field, grid, pose) / np.percentile(t1[t1 > 0], 85)
+        found = measured(first, grid.image(Scanner(gamma_sd=0).acquire(moved, rng) * (moved > 0.02)), space)
+        halfway = deformed(ventricles.astype(np.float32), field / 2, grid, np.eye(4))
+        own = (carried(halfway, grid, found.poses[0], space) >= 0.5) & found.inside
+        coarse = np.array([carried(part, grid, np.eye(4), space) for part in field]) / space.voxel_mm
+        yield {
+            "growth": growth,
+            "volume": 100 * true_growth(ventricles, grid, 0 * field, field),
+            "true": 100 * true_change(coarse)[own].mean(),
+            "measured": 100 * found.values[own].mean(),
+            "outcome": worst(findings(found.figures))[0],
+        }
+
+
+def ptbp_rows(rng):
+    space, table = choose_space(PTBP / "brain_mask.nii.gz", 2), pd.read_csv(PTBP / "scans.tsv", sep="\t")
+    repeated = [scans for _, scans in table.groupby("subject") if len(scans) > 1]
+    rows = []
+    for name, warp in (("smooth warp", smooth_warp), ("walls alone", wall_warp)):
+        trials = pd.DataFrame([trial for scans in repeated for trial in ptbp_trials(scans, space, warp, rng)])
+        fit, by_volume = (stats.linregress(trials[truth], trials.measured) for truth in ("true", "volume"))
+        rows += [
+            row(f"PTBP, {name}: slope", fit.slope, 0.8, 1.1),
+            row(f"PTBP, {name}: r", fit.rvalue, 0.92),
+            row(f"PTBP, {name}: slope against volume counted at 1 mm", by_volume.slope),
+        ]
+    still = trials[trials.growth == 0]
+    return [
+        *rows,
+        row("PTBP, no warp, but any real change: mean (%)", still.measured.mean(), -1, 1, ".2f"),
+        row("PTBP, no warp, but any real change: sd (%)", still.measured.std(), form=".2f"),
+        row(f"PTBP, unwarped pairs of {len(still)} that fail a check", still.outcome.isin(["failed", "refused"]).sum()),
+    ]
+
+
+def clinical_scan(subject, session):
+    return CLINIC / f"sub-{subject}_ses-{session}_T1w.nii.gz"
+
+
+def clinical_rows():
+    rows = []
+    for subject, should_pass in (("01", False), ("12", True)):
+        scans, started = (clinical_scan(subject, 1), clinical_scan(subject, 2)), time.process_time()
+        change = nisure.change_map(*scans)
+        seconds, swapped = time.process_time() - started, nisure.change_map(*scans[::-1])
+        rows += [
+            row(f"Raw pair {subject}: processor seconds", seconds, high=15, form=".1f"),
+            row(f"Raw pair {subject}: r with the template", change.checks["template_r"], 0.6),
+            row(f"Raw pair {subject}: r between the scans", change.checks["pair_r"], 0.9),
+            row(f"Raw pair {subject}: passes (1) or fails (0)", int(change.passed), should_pass, should_pass),
+            row(
+                f"Raw pair {subject}: largest of map + swapped map",
+                np.abs(change.volume + swapped.volume).max(),
+                high=1e-3,
+            ),
+        ]
+    return rows
+
+
+def is_refused(first, last):
+    try:
+        nisure.change_map(first, last)
+    except nisure.InputError:
+        return True
+    return False
+
+
+def refusal_rows():
+    scans = [IXI / f"T1w/{subject}_T1w.nii.gz" for subject in SUBJECTS]
+    strangers = [*zip(scans[1:], scans[:-1], strict=True), (clinical_scan("01", 1), clinical_scan("12", 1))]
+    good = nibabel.load(clinical_scan("12", 2))
+    values, turns = good.get_fdata(), ((1, -1, -1, 1), (-1, -1, 1, 1), (-1, 1, 1, 1), (2, 2, 2, 1))
+    spoiled = [nibabel.Nifti1Image(values, np.diag(turn) @ good.affine) for turn in turns]
+    spoiled.append(nibabel.Nifti1Image((values > values.mean()) * (values.max() - values), good.affine))
+    return [
+        row("Two people: pairs refused", sum(is_refused(*pair) for pair in strangers), len(strangers)),
+        row(
+            "Upside down, back to front, mirrored, twice the size, inverted contrast: refused",
+            sum(is_refused(clinical_scan("12", 1), scan) for scan in spoiled),
+            len(spoiled),
+        ),
+    ]
+
+
+if __name__ == "__main__":
+    show([*ixi_rows(np.random.default_rng(0)), *ptbp_rows(np.random.default_rng(0)), *clinical_rows(), *refusal_rows()])
