@@ -119,7 +119,7 @@ def check(
     /,
     *,
     mask: Path | None = None,
-    held_out: float = 1 / 3,
+    held_out: Annotated[float, Parameter(show_default=False)] = 1 / 3,
     n_combinations: int = 4,
     model: Model = MODEL,
     reading: Reading = READING,
@@ -138,7 +138,7 @@ def check(
     mask
         The voxels to model.
     held_out
-        The share of the subjects to hold out.
+        The share of the subjects to hold out. By default, a third.
     n_combinations
         The most tag combinations to leave out.
     """

@@ -9,7 +9,8 @@ from nisure.inputs.tables import MISSING, Table
 
 # A space is part of a tag ("right hand"), and so is a plus that ends one ("CS+").
 SEPARATOR = re.compile(r"[,;|\n]|(?<=\w)\+(?=\w)| \+ ")
-WRITTEN_LIST = re.compile(r"""\[\s*\]|\(\s*\)|[\[({]\s*['"].*['"],?\s*[\])}]""", re.DOTALL)
+WRITTEN_LIST = re.compile(r"""[\[({]\s*(?:(?:np\.str_\()?['"].*)?[\])}]""", re.DOTALL)
+QUOTED = re.compile(r"""(['"])(.*?)\1""")
 
 
 def parse_tags(value: Any) -> tuple[str, ...]:
@@ -23,8 +24,8 @@ def parse_tags(value: Any) -> tuple[str, ...]:
     if isinstance(value, Iterable) and not isinstance(value, str):
         return tuple(sorted({tag for item in value for tag in parse_tags(item)}))
     text = cell_text(value)
-    if WRITTEN_LIST.fullmatch(text):  # as pandas and JSON write a list into a cell
-        return parse_tags([part.strip().strip("'\"") for part in text[1:-1].split(",")])
+    if WRITTEN_LIST.fullmatch(text):  # as pandas, NumPy and JSON write a list into a cell
+        return parse_tags([item for _, item in QUOTED.findall(text)])
     return tuple(sorted(set(map(_tidied, SEPARATOR.split(text))) - set(MISSING)))
 
 

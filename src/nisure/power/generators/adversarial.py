@@ -151,4 +151,8 @@ def _conditions(design: Design, tags: Any) -> np.ndarray:
 def _checked(name: str, value: Any) -> Any:
     if name in LIMITS:
         return check_count(name, value, *LIMITS[name])
-    return check_between(name, value, 1e-7, 0.1) if name == "learning_rate" else bool(value)
+    if name == "learning_rate":
+        return check_between(name, value, 1e-7, 0.1)
+    if value not in (True, False):
+        raise InputError(f"{name} is {value!r}. Give True or False.")
+    return bool(value)

@@ -28,6 +28,7 @@ Kind = TypeVar("Kind", bound="Generator")
 
 FEWEST_RESIDUALS = 2
 MOST_SAMPLES = 10**7
+MOST_NIFTI_VOLUMES = 2**15 - 1
 
 
 class Generator(ABC):
@@ -36,7 +37,7 @@ class Generator(ABC):
     name: ClassVar[str]
     device = "auto"  # where a network runs; it is not stored, and may be set on a loaded generator
 
-    def __init__(self, rng: RandomState, **options: Any) -> None:
+    def __init__(self, rng: RandomState = None, **options: Any) -> None:
         self.seed = Runner.of(rng, None, False).seed
         self.options = options
         self._adopt(None)
@@ -143,11 +144,13 @@ class Generator(ABC):
 
     def draw(self, n: int, tags: Any, rng: np.random.Generator) -> np.ndarray:
         """`n` rows over the voxels, for a combination that was seen or that the seen ones determine."""
-        return self.guess(n, self.design.determined(tags), rng)
+        most = min(MOST_SAMPLES, MOST_VALUES // int(self.record.support.pixels.sum()))
+        return self._draw(check_count("The number of samples", n, 1, most), self.design.determined(tags), rng)
 
     def guess(self, n: int, tags: Tags, rng: np.random.Generator) -> np.ndarray:
-        """`n` rows over the voxels, for any combination of known tags."""
-        most = min(MOST_SAMPLES, MOST_VALUES // self.record.support.pixels.size)
+        """The rows behind `sample`: for any combination of known tags, and no more than fit in an image."""
+        support = self.record.support
+        most = min(MOST_NIFTI_VOLUMES if support.grid.placed else MOST_SAMPLES, MOST_VALUES // support.pixels.size)
         return self._draw(check_count("The number of samples", n, 1, most), tags, rng)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:

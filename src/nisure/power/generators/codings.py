@@ -30,7 +30,7 @@ class Coding(ABC):
         return max(VALUES_AT_A_TIME // max(self.support.pixels.size, 256), 1)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        return self._reduce(((values - self.arrays["centre"]) / self.arrays["spread"]).astype(np.float32))
+        return self._reduce(((values - self.arrays["centre"]) / self.arrays["spread"]).astype(np.float32, copy=False))
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
         return self.arrays["centre"] + self.arrays["spread"] * self.arrays.get("gain", 1) * self._expand(codes)

@@ -68,4 +68,4 @@ def _covariance_root(training: TaggedMaps, tags: Tags) -> np.ndarray:
     own = training.rows_of(tags)
     maps = training.subset(own) if own.sum() >= FEWEST_FOR_OWN_COVARIANCE else training
     root = maps.residuals() / (len(maps.values) - len(maps.means)) ** 0.5
-    return np.linalg.qr(root, mode="r") if len(root) > root.shape[1] else root
+    return cast(np.ndarray, np.linalg.qr(root, mode="r")) if len(root) > root.shape[1] else root

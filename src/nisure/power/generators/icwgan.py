@@ -8,7 +8,7 @@ import numpy as np
 from nisure.inputs.support import Support
 from nisure.power.generators.adversarial import GAN
 from nisure.power.generators.codings import Volumes
-from nisure.power.generators.recipe import Recipe
+from nisure.power.generators.recipe import Penalty, Recipe
 from nisure.power.generators.training import TaggedMaps
 from nisure.runtime.chunks import RandomState
 from nisure.runtime.errors import InputError, check_count
@@ -18,13 +18,13 @@ if TYPE_CHECKING:
     from nisure.power.generators.networks.critic import Critic
     from nisure.power.generators.networks.maker import Maker
 
-DEFAULT = Recipe(steps=4000, batch_size=16, width=16, learning_rate=1e-3, penalty=10.0, recentre=True)
+DEFAULT = Recipe(steps=4000, batch_size=16, width=16, learning_rate=1e-3, penalty=Penalty(10), recentre=True)
 PAPER = Recipe(
     steps=15_000,
     batch_size=50,
     width=64,
     learning_rate=1e-3,
-    penalty=1.0,
+    penalty=Penalty(1),
     recentre=False,
     critic_speed=1.0,
     betas=None,

@@ -9,7 +9,7 @@ import numpy as np
 from nisure.inputs.support import Support
 from nisure.power.generators.adversarial import GAN
 from nisure.power.generators.codings import Components
-from nisure.power.generators.recipe import Recipe
+from nisure.power.generators.recipe import Penalty, Recipe
 from nisure.power.generators.training import TaggedMaps
 from nisure.runtime.chunks import RandomState
 from nisure.runtime.errors import check_count
@@ -23,15 +23,22 @@ DEFAULT = Recipe(
     batch_size=64,
     width=64,
     learning_rate=1e-3,
-    penalty=1.0,
+    penalty=Penalty(1, one_sided=True),  # in few dimensions, a critic held at slope 1 cannot turn round
     recentre=True,
     noise_size=64,
     critic_steps=2,
     betas=(0.5, 0.9),
 )
-# The paper gives no rates. With one critic step and no shortcut, the critic has to be much the quicker.
+# The paper gives no rates. From a random start and with one critic step, the critic has to be much the quicker.
 PAPER = replace(
-    DEFAULT, steps=3000, batch_size=300, learning_rate=2e-4, critic_speed=15.0, critic_steps=1, recentre=False
+    DEFAULT,
+    steps=3000,
+    batch_size=300,
+    learning_rate=2e-4,
+    penalty=Penalty(1),
+    recentre=False,
+    critic_steps=1,
+    critic_speed=15.0,
 )
 
 
@@ -41,7 +48,8 @@ class MLPGAN(GAN):
     Parameters
     ----------
     preset : "default" or "paper"
-        The paper's has 3,000 steps, batches of 300, no shortcut from noise to output, and no recentring.
+        The default starts as a Gaussian and learns the rest. The paper's starts from nothing, takes 3,000 steps
+        on batches of 300, and is not recentred.
     steps, batch_size, width, learning_rate : optional
         In place of the preset's. `width` is the number of hidden units.
     recentre : bool, optional
@@ -106,7 +114,7 @@ class MLPGAN(GAN):
         return Components(arrays, support)
 
     def _networks(self, coding: Components, n_tags: int) -> tuple["Maker", "Critic"]:
-        from nisure.power.generators.networks.dense import DenseMaker, dense_critic
+        from nisure.power.generators.networks.dense import DenseMaker, ResidualMaker, dense_critic
 
-        maker = DenseMaker(coding.size, 1 + n_tags, self.recipe, has_shortcut=self.preset != "paper")
+        maker = (DenseMaker if self.preset == "paper" else ResidualMaker)(coding.size, 1 + n_tags, self.recipe)
         return maker, dense_critic(coding.size, 1 + n_tags, self.recipe.width)

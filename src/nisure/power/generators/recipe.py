@@ -4,12 +4,20 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Penalty:
+    """weight * (|gradient| - 1)^2. One-sided, it spares gradients shorter than 1."""
+
+    weight: float
+    one_sided: bool = False
+
+
+@dataclass(frozen=True)
 class Recipe:
     steps: int
     batch_size: int
     width: int
     learning_rate: float
-    penalty: float  # lambda
+    penalty: Penalty
     recentre: bool
     noise_size: int = 128
     critic_steps: int = 1

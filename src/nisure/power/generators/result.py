@@ -34,7 +34,7 @@ KEPT = (
 )
 NOT_KEPT = (
     "This folder holds no training map, so it gives samples but no sample size. A network can still reproduce "
-    "maps that it learned from: `nisure generator check` looks for that, and is no guarantee of anonymity."
+    "maps that it learned from: the check looks for that, and is no guarantee of anonymity."
 )
 
 
@@ -71,7 +71,7 @@ class FittedGenerator(Result):
     def verdict(self) -> str:
         return (
             f"The generator learned from {self._training_text}. "
-            "Before relying on its samples, score them with `nisure generator check`."
+            "Before relying on its samples, score them with the command nisure generator check."
         )
 
     @property

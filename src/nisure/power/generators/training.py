@@ -105,6 +105,6 @@ def _listed_tags(tags: Any, n_maps: int) -> list[Tags]:
         raise InputError("tags must be a list, with a list of tags for each map: [['visual', 'words'], ['auditory']].")
     if len(tags) != n_maps:
         raise InputError(f"There are {n_maps:,} maps but {len(tags):,} entries in tags. Give one for each map.")
-    if isinstance(tags, np.ndarray) and tags.ndim == 2 and tags.dtype.kind in "biuf":
+    if all(np.size(each) > 1 and np.asarray(each).dtype.kind in "biuf" for each in tags):
         raise InputError("tags is a matrix of numbers. Give each map's tags by name: [['visual', 'words'], ...].")
     return [parse_tags(each) for each in tags]

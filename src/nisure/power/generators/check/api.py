@@ -10,7 +10,7 @@ from nisure.inputs.tags import tags_text
 from nisure.power.generators import as_generator
 from nisure.power.generators.adversarial import GAN
 from nisure.power.generators.base import Generator
-from nisure.power.generators.check.judge import Drawn, Judge
+from nisure.power.generators.check.judge import Drawn, Judge, Means, means_of
 from nisure.power.generators.check.result import ALONE, BASELINE, GeneratorCheck
 from nisure.power.generators.check.split import Split
 from nisure.power.generators.design import Tags
@@ -23,6 +23,7 @@ from nisure.runtime.errors import InputError, check_between, check_count
 
 Fits = Mapping[str, Sequence[Generator]]  # for each model: two fits to the training maps, then one for each left out
 Pair = tuple[Tags, Tags]
+Sources = Mapping[str, Sequence[Means]]  # for each model, the means behind each seen and then each unseen contrast
 
 
 def check_generator(
@@ -115,24 +116,29 @@ def _evidence(judge: Judge, fits: Fits, left_out: Sequence[Tags]) -> dict[str, A
     split = judge.split
     seen = [(split.scored[0], other) for other in split.scored[1:]]
     unseen = [(tags, other) for tags in left_out for other in split.neighbours(tags)]
-    scores, rows, galleries = [], [], {}
-    pictures = {"Real, held-out contrast": [judge.real_contrast(pair)[0] for pair in seen + unseen]}
+    scores, galleries, sources = [], {}, {}
     for model, (first, second, *others) in fits.items():
         drawn = judge.draw(first, split.scored)
         scores.append({"model": model, **judge.scores(drawn, judge.draw(second, split.scored))})
-        galleries = galleries or {"maps": _maps_gallery(judge, drawn)}
-        blind = {
-            tags: judge.draw(each, [tags, *split.neighbours(tags)]) for tags, each in zip(left_out, others, strict=True)
-        }
-        cases = [(pair, drawn, False) for pair in seen] + [(pair, blind[pair[0]], True) for pair in unseen]
-        pictures[f"{model} contrast"] = [own[pair[0]].mean - own[pair[1]].mean for pair, own, _ in cases]
-        rows += [
-            {"model": model, "contrast": _name(pair), "unseen": is_unseen, **judge.contrast_scores(own, [pair])}
-            for pair, own, is_unseen in cases
-        ]
-    galleries |= _contrast_galleries(judge, pictures, seen, unseen)
-    columns = ["model", "contrast", "unseen", "correlation", "size", "explained"]
-    return {"scores": pd.DataFrame(scores), "contrasts": pd.DataFrame(rows, columns=columns), "galleries": galleries}
+        if len(scores) == 1:
+            galleries["maps"] = _maps_gallery(judge, drawn)
+        pairs = zip(left_out, others, strict=True)
+        blind = {tags: judge.means(each, [tags, *split.neighbours(tags)]) for tags, each in pairs}
+        sources[model] = [means_of(drawn)] * len(seen) + [blind[tags] for tags, _ in unseen]
+    return {
+        "scores": pd.DataFrame(scores),
+        "contrasts": _contrast_table(judge, sources, seen, unseen),
+        "galleries": galleries | _contrast_galleries(judge, sources, seen, unseen),
+    }
+
+
+def _contrast_table(judge: Judge, sources: Sources, seen: list[Pair], unseen: list[Pair]) -> pd.DataFrame:
+    rows = [
+        {"model": model, "contrast": _name(pair), "unseen": at >= len(seen), **judge.contrast_scores(own[at], [pair])}
+        for model, own in sources.items()
+        for at, pair in enumerate(seen + unseen)
+    ]
+    return pd.DataFrame(rows, columns=["model", "contrast", "unseen", "correlation", "size", "explained"])
 
 
 def _name(pair: Pair) -> str:
@@ -144,16 +150,19 @@ def _maps_gallery(judge: Judge, drawn: Drawn) -> Gallery:
     return Gallery.of(real.support, list(drawn), real, lambda tags: judge.unscaled(drawn[tags].maps))
 
 
-def _contrast_galleries(
-    judge: Judge, pictures: Mapping[str, list[np.ndarray]], seen: list[Pair], unseen: list[Pair]
-) -> dict[str, Gallery]:
-    """One picture for each combination that was left out, and the first few seen contrasts."""
-    firsts = {pair[0]: len(seen) + at for at, pair in reversed(list(enumerate(unseen)))}
-    chosen = {"seen": list(range(len(seen)))[:MOST_ROWS], "unseen": sorted(firsts.values())[:MOST_ROWS]}
+def _contrast_galleries(judge: Judge, sources: Sources, seen: list[Pair], unseen: list[Pair]) -> dict[str, Gallery]:
+    """The first few seen contrasts, and a picture for each combination that was left out."""
+    pairs = seen + unseen
+    pictures = {"Real contrast": [judge.real_contrast(pair)[0] for pair in pairs]} | {
+        f"{model} contrast": [means[first] - means[second] for means, (first, second) in zip(own, pairs, strict=True)]
+        for model, own in sources.items()
+    }
+    lasts = {pair[0]: at for at, pair in enumerate(unseen, len(seen))}
+    chosen = {"seen": list(range(len(seen)))[:MOST_ROWS], "unseen": list(lasts.values())[:MOST_ROWS]}
     return {
         name: Gallery(
             judge.training.support,
-            tuple(_name((seen + unseen)[row]) for row in rows),
+            tuple(_name(pairs[row]) for row in rows),
             {title: np.array(maps, np.float32)[rows] for title, maps in pictures.items()},
         )
         for name, rows in chosen.items()

@@ -1,6 +1,6 @@
 """Scoring samples against the real maps of one split."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -16,7 +16,7 @@ from nisure.power.generators.design import Tags
 from nisure.power.generators.training import TaggedMaps
 from nisure.runtime.chunks import Runner
 
-N_KEPT, N_ROUNDS = 200, 10  # means come from all rounds of draws, and the other scores from the first
+N_KEPT, N_ROUNDS = 200, 10  # means come from all rounds of draws, and the other scores from the last
 N_COMPONENTS, STUDY_SIZE = 10, 100  # of the study that looks for invented effects
 
 Scores = dict[str, float]
@@ -30,6 +30,11 @@ class Samples:
 
 
 Drawn = dict[Tags, Samples]
+Means = dict[Tags, np.ndarray]
+
+
+def means_of(drawn: Drawn) -> Means:
+    return {tags: each.mean for tags, each in drawn.items()}
 
 
 class Judge:
@@ -42,11 +47,16 @@ class Judge:
         self.training, self.held_out = (
             replace(side, values=self._scaled(side.values)) for side in (split.training, split.held_out)
         )
-        self.components = Components.of(self.training, N_COMPONENTS)
+        self.components = Components.of(split.training, N_COMPONENTS)
         self._real_contrasts: dict[tuple[Tags, Tags], tuple[np.ndarray, float]] = {}
 
     def draw(self, generator: Generator, wanted: Sequence[Tags]) -> Drawn:
         return {tags: self._samples(generator, tags) for tags in wanted}
+
+    def means(self, generator: Generator, wanted: Sequence[Tags]) -> Means:
+        """The means alone of what `draw` gives."""
+        totals = {tags: sum(rows.mean(axis=0) for rows in self._rounds(generator, tags)) for tags in wanted}
+        return {tags: self._scaled(np.divide(total, N_ROUNDS)) for tags, total in totals.items()}
 
     def scores(self, drawn: Drawn, twin: Drawn) -> Scores:
         """`twin` comes from a second fit to the same maps."""
@@ -54,18 +64,18 @@ class Judge:
         pairs = list(combinations(drawn, 2))
         return {
             **self._mean_scores(drawn),
-            **{f"contrast_{name}": value for name, value in self.contrast_scores(drawn, pairs).items()},
+            **{f"contrast_{name}": value for name, value in self.contrast_scores(means_of(drawn), pairs).items()},
             **self._spread_scores(drawn),
             "invented_power": float(np.mean(powers)),
             **self._memory_scores(drawn),
             **self._classifier_scores(drawn),
         }
 
-    def contrast_scores(self, drawn: Drawn, pairs: Sequence[tuple[Tags, Tags]]) -> Scores:
+    def contrast_scores(self, means: Means, pairs: Sequence[tuple[Tags, Tags]]) -> Scores:
         """Synthetic against held-out contrasts, with the sampling noise of the held-out ones taken off."""
         if not pairs:
             return dict.fromkeys(("correlation", "size", "explained"), np.nan)
-        made = np.array([drawn[first].mean - drawn[second].mean for first, second in pairs])
+        made = np.array([means[first] - means[second] for first, second in pairs])
         real, noise = map(np.array, zip(*map(self.real_contrast, pairs), strict=True))
         real_size, error = np.square(real).sum() - noise.sum(), np.square(made - real).sum() - noise.sum()
         return {
@@ -85,14 +95,16 @@ class Judge:
     def _scaled(self, rows: np.ndarray) -> np.ndarray:
         return ((rows - self.centre) / self.spread).astype(np.float32)
 
-    def _samples(self, generator: Generator, tags: Tags) -> Samples:
+    def _rounds(self, generator: Generator, tags: Tags) -> Iterator[np.ndarray]:
         rng = self.runner.rng(f"samples of {tags_text(tags)}", generator.seed)
+        return (generator.draw(N_KEPT, tags, rng) for _ in range(N_ROUNDS))
+
+    def _samples(self, generator: Generator, tags: Tags) -> Samples:
         means, components = [], []
-        for _ in range(N_ROUNDS):
-            maps = self._scaled(generator.draw(N_KEPT, tags, rng))
-            means.append(maps.mean(axis=0, dtype=float))
-            components.append(self.components.encode(maps))
-        return Samples(maps, np.mean(means, axis=0), np.concatenate(components))
+        for rows in self._rounds(generator, tags):
+            means.append(rows.mean(axis=0))
+            components.append(self.components.encode(rows))
+        return Samples(self._scaled(rows), self._scaled(np.mean(means, axis=0)), np.concatenate(components))
 
     def _mean_scores(self, drawn: Drawn) -> Scores:
         correlations = [

@@ -76,7 +76,7 @@ class GeneratorCheck(Result):
         """From scores with the checked generator first and the baseline last."""
         own = scores.iloc[0]
         found = faults(own, scores.iloc[-1])
-        headlines = {name: float(own[name]) if np.isfinite(own[name]) else None for name in HEADLINES}
+        headlines: dict[str, Any] = {name: float(own[name]) if np.isfinite(own[name]) else None for name in HEADLINES}
         return cls(scores=scores, passed=not found, faults=found, **headlines, **fields)
 
     @property
@@ -151,7 +151,9 @@ class GeneratorCheck(Result):
 
     def _contrast_blocks(self, kind: str) -> list[Block]:
         rows = self.contrasts[self.contrasts.unseen == (kind == "unseen")].sort_values("contrast", kind="stable")
-        chart = Chart(self.galleries[kind].draw, f"In standard deviations. {self.galleries[kind].caption}")
+        chart = Chart(
+            self.galleries[kind].draw, f"Real contrasts are of held-out subjects. {self.galleries[kind].caption}"
+        )
         return [chart, Tabular(rows[["contrast", "model", "correlation", "size", "explained"]].round(2))]
 
     def _tables(self) -> Mapping[str, Columns]:

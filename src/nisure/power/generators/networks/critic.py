@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from nisure.power.generators.recipe import Penalty
+
 
 class Layer(nn.Module):
     """A linear map, which `forward` applies, and a bias: `scale` times a row of `biases` for each condition."""
@@ -40,19 +42,29 @@ class Layer(nn.Module):
 class Critic(nn.Module):
     """Layers with leaky ReLUs, then a linear read-out whose weights depend on the conditions."""
 
-    def __init__(self, layers: Sequence[Layer], n_features: int, n_conditions: int, slope: float = 0.2) -> None:
+    inside: Tensor  # 0 at inputs that are only padding, where the gradient must not count
+
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        n_features: int,
+        n_conditions: int,
+        slope: float = 0.2,
+        inside: Tensor | None = None,
+    ) -> None:
         super().__init__()
+        self.register_buffer("inside", torch.ones(()) if inside is None else inside, persistent=False)
         self.layers = cast(Sequence[Layer], nn.ModuleList(layers))
         self.slope = slope
         self.is_piecewise_linear = all(layer.norm is None for layer in layers)
         self.read_out = nn.Parameter(torch.randn(n_conditions, n_features) * (3 * n_conditions * n_features) ** -0.5)
 
     def forward(self, codes: Tensor, conditions: Tensor) -> Tensor:
-        return (flat(self._activations(codes, conditions)[-1]) * (conditions @ self.read_out)).sum(dim=1)
+        return (flat(self._activations(codes * self.inside, conditions)[-1]) * (conditions @ self.read_out)).sum(dim=1)
 
     @torch.no_grad()
     def set_gradients(
-        self, real: Tensor, fake: Tensor, mixed: Tensor, conditions: Tensor, weight: float
+        self, real: Tensor, fake: Tensor, mixed: Tensor, conditions: Tensor, penalty: Penalty
     ) -> tuple[Tensor, Tensor]:
         """As `backpropagate`, for a piecewise-linear critic, in one pass each way and no second derivative.
 
@@ -67,12 +79,12 @@ class Critic(nn.Module):
         read_out = signs * (conditions @ self.read_out)
         distance = -(flat(activations[-1]) * read_out)[: 2 * size].sum()
         deltas = self._deltas(activations, read_out)
-        penalty = self._insert_tangents([each[-size:] for each in activations], deltas[0][-size:], weight)
+        excess = self._insert_tangents([each[-size:] for each in activations], deltas[0][-size:], penalty)
         for layer, inputs, delta in zip(self.layers, activations, deltas, strict=False):
             layer.weight.grad = layer.weight_gradient(inputs, delta)
             layer.biases.grad = layer.scale * conditions[: 2 * size].T @ flat(delta)[: 2 * size]
         self.read_out.grad = (signs * conditions).T @ flat(activations[-1])
-        return distance, penalty
+        return distance, excess.square().mean()
 
     def _activations(self, codes: Tensor, conditions: Tensor) -> list[Tensor]:
         """The codes, then each layer's output."""
@@ -88,31 +100,36 @@ class Critic(nn.Module):
             deltas.insert(0, self._gated(self.layers[at].input_gradient(activations[at], deltas[0]), activations[at]))
         return deltas
 
-    def _insert_tangents(self, activations: list[Tensor], deltas: Tensor, weight: float) -> Tensor:
-        """Overwrite the mixed maps' activations with v's, and return the penalty."""
-        gradients = self.layers[0].input_gradient(activations[0], deltas)
+    def _insert_tangents(self, activations: list[Tensor], deltas: Tensor, penalty: Penalty) -> Tensor:
+        """Overwrite the mixed maps' activations with v's, and return each gradient's excess length."""
+        gradients = self.layers[0].input_gradient(activations[0], deltas) * self.inside
         lengths = flat(gradients).norm(dim=1, keepdim=True)
-        factors = 2 * weight / len(lengths) * (lengths - 1) / lengths.clamp(min=1e-12)
+        excess = _excess(lengths, penalty)
+        factors = 2 * penalty.weight / len(lengths) * excess / lengths.clamp(min=1e-12)
         activations[0].copy_(shaped_like(gradients, factors * flat(gradients)))
         for layer, inputs, outputs in zip(self.layers, activations, activations[1:], strict=False):
             outputs.copy_(self._gated(layer(inputs), outputs))
-        return (lengths - 1).square().mean()
+        return excess
 
     def _gated(self, values: Tensor, activations: Tensor) -> Tensor:
         return torch.ops.aten.leaky_relu_backward(values, activations, self.slope, False)
 
 
 def backpropagate(
-    score: Callable[[Tensor], Tensor], real: Tensor, fake: Tensor, mixed: Tensor, weight: float
+    score: Callable[[Tensor], Tensor], real: Tensor, fake: Tensor, mixed: Tensor, penalty: Penalty
 ) -> tuple[Tensor, Tensor]:
     """Add the loss's gradient to any critic's weights, and return the Wasserstein estimate and the penalty."""
     distance = (score(real) - score(fake)).mean()
     (-distance).backward()  # first, so that its graph is freed before the larger one is built
     mixed = mixed.detach().requires_grad_()
     (gradients,) = torch.autograd.grad(score(mixed).sum(), mixed, create_graph=True)
-    penalty = (flat(gradients).norm(dim=1) - 1).square().mean()
-    (weight * penalty).backward()
-    return distance.detach(), penalty.detach()
+    cost = _excess(flat(gradients).norm(dim=1), penalty).square().mean()
+    (penalty.weight * cost).backward()
+    return distance.detach(), cost.detach()
+
+
+def _excess(lengths: Tensor, penalty: Penalty) -> Tensor:
+    return (lengths - 1).relu() if penalty.one_sided else lengths - 1
 
 
 def flat(values: Tensor) -> Tensor:

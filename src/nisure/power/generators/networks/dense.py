@@ -2,26 +2,62 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from nisure.power.generators.networks.critic import Critic, Layer
 from nisure.power.generators.networks.maker import Maker
 from nisure.power.generators.recipe import Recipe
 
+PRIOR_MAPS = 4  # the pooled variance counts as this many maps in each combination's
+
 
 class DenseMaker(Maker):
-    """With a linear shortcut from input to output, it starts as a Gaussian and has only the rest to learn."""
-
-    def __init__(self, size: int, n_conditions: int, recipe: Recipe, *, has_shortcut: bool) -> None:
+    def __init__(self, size: int, n_conditions: int, recipe: Recipe) -> None:
         super().__init__()
         n_inputs, width = recipe.noise_size + n_conditions, recipe.width
         self.layers = nn.Sequential(
             nn.Linear(n_inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, size)
         )
-        self.shortcut = nn.Parameter(torch.eye(n_inputs, size)) if has_shortcut else None
 
     def forward(self, noise: Tensor, conditions: Tensor) -> Tensor:
-        inputs = torch.cat([noise, conditions], dim=1)
-        return self.layers(inputs) if self.shortcut is None else self.layers(inputs) + inputs @ self.shortcut
+        return self.layers(torch.cat([noise, conditions], dim=1))
+
+
+class ResidualMaker(DenseMaker):
+    """Starts as a Gaussian whose means and log spreads are additive in the tags, and has only the rest to learn."""
+
+    slopes: Tensor
+    log_spreads: Tensor
+
+    def __init__(self, size: int, n_conditions: int, recipe: Recipe) -> None:
+        super().__init__(size, n_conditions, recipe)
+        self.shortcut = nn.Parameter(torch.zeros(size, size))
+        for name in ("slopes", "log_spreads"):
+            self.register_buffer(name, torch.zeros(n_conditions, size))
+
+    @torch.no_grad()
+    def start_from(self, codes: Tensor, conditions: Tensor) -> None:
+        regress = torch.linalg.pinv(conditions.double(), rtol=1e-8).float()
+        self.slopes = regress @ codes
+        squares = (codes - conditions @ self.slopes).square()
+        members = functional.one_hot(conditions.unique(dim=0, return_inverse=True)[1]).float()
+        variances = (members.T @ squares + PRIOR_MAPS * squares.mean(dim=0)) / (
+            members.sum(dim=0)[:, None] + PRIOR_MAPS
+        )
+        self.log_spreads = regress @ members @ variances.clamp(min=1e-12).log() / 2
+        root = torch.linalg.qr(self.packed(codes, conditions) / len(codes) ** 0.5, mode="r").R
+        self.shortcut[: len(root)] = root
+        for weights in self.layers[-1].parameters():
+            weights.zero_()
+
+    def forward(self, noise: Tensor, conditions: Tensor) -> Tensor:
+        return super().forward(noise, conditions) + noise[:, : len(self.shortcut)] @ self.shortcut
+
+    def packed(self, codes: Tensor, conditions: Tensor) -> Tensor:
+        return (codes - conditions @ self.slopes) / (conditions @ self.log_spreads).exp()
+
+    def unpacked(self, packed: Tensor, conditions: Tensor) -> Tensor:
+        return packed * (conditions @ self.log_spreads).exp() + conditions @ self.slopes
 
 
 class DenseLayer(Layer):

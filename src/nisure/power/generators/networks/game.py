@@ -18,10 +18,11 @@ NARROWEST_IN_HALF_PRECISION = 32
 class Game:
     def __init__(self, maker: Maker, critic: Critic, codes: Tensor, conditions: Tensor, recipe: Recipe) -> None:
         self.maker, self.critic, self.recipe = maker.to(codes.device), critic.to(codes.device), recipe
-        self.codes, self.conditions = maker.packed(codes), conditions
+        self.codes, self.conditions = maker.packed(codes, conditions), conditions
         self.average = copy.deepcopy(maker) if recipe.settles else maker
         self.maker_optimiser, self.critic_optimiser = _optimiser(maker, recipe), _optimiser(critic, recipe)
-        self.maker_weights, self.average_weights = list(maker.parameters()), list(self.average.parameters())
+        self.maker_weights: list[Tensor] = list(maker.parameters())
+        self.average_weights: list[Tensor] = list(self.average.parameters())
         # Only wide convolutions gain from half precision. bfloat16 has float32's range, so needs no loss scaling.
         is_wide = codes.ndim > 2 and recipe.width >= NARROWEST_IN_HALF_PRECISION
         self.is_mixed = is_wide and codes.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -54,7 +55,7 @@ class Game:
             rng.random(size, np.float32),
         )
         rows, noise, shares = (torch.from_numpy(each).to(self.codes.device) for each in drawn)
-        return self.codes[rows], self.conditions[rows], noise, shares
+        return self.codes[rows], self.conditions[rows], noise, shares.to(self.codes.dtype)
 
     def _set_rates(self, index: int) -> None:
         rate = self.recipe.learning_rate * (min(1, 2 * (1 - index / self.recipe.steps)) if self.recipe.settles else 1)
@@ -62,12 +63,12 @@ class Game:
         self.critic_optimiser.param_groups[0]["lr"] = rate * self.recipe.critic_speed
 
     def _update_critic(self, real: Tensor, fake: Tensor, shares: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
-        mixed, weight = torch.lerp(fake, real, shares.view(-1, *[1] * (real.ndim - 1))), self.recipe.penalty
+        mixed, penalty = torch.lerp(fake, real, shares.view(-1, *[1] * (real.ndim - 1))), self.recipe.penalty
         if self.critic.is_piecewise_linear and not self.is_mixed:
-            losses = self.critic.set_gradients(real, fake, mixed, conditions, weight)
+            losses = self.critic.set_gradients(real, fake, mixed, conditions, penalty)
         else:
             self.critic_optimiser.zero_grad()
-            losses = backpropagate(lambda codes: self._run(self.critic, codes, conditions), real, fake, mixed, weight)
+            losses = backpropagate(lambda codes: self._run(self.critic, codes, conditions), real, fake, mixed, penalty)
         self.critic_optimiser.step()
         return losses
 

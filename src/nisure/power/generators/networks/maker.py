@@ -8,13 +8,16 @@ from nisure.runtime.chunks import library_threads
 
 
 class Maker(nn.Module):
-    """`forward(noise, conditions)` gives codes in the layout that the critic takes."""
+    """`forward(noise, conditions)` gives codes in the form that the critic takes."""
 
-    def packed(self, codes: Tensor) -> Tensor:
-        """Codes in that layout."""
+    def start_from(self, codes: Tensor, conditions: Tensor) -> None:
+        """Set the first weights from the data, where there is a better start than chance."""
+
+    def packed(self, codes: Tensor, conditions: Tensor) -> Tensor:
+        """Codes in that form."""
         return codes
 
-    def unpacked(self, packed: Tensor) -> Tensor:
+    def unpacked(self, packed: Tensor, conditions: Tensor) -> Tensor:
         return packed
 
     @torch.inference_mode()
@@ -23,4 +26,4 @@ class Maker(nn.Module):
         device = next(self.parameters()).device
         conditions = torch.tensor(condition, device=device).expand(len(noise), -1)
         with library_threads(1):  # so that the number of cores changes nothing
-            return self.unpacked(self(torch.tensor(noise, device=device), conditions)).cpu().numpy()
+            return self.unpacked(self(torch.tensor(noise, device=device), conditions), conditions).cpu().numpy()

@@ -1,5 +1,6 @@
 """The training loop, with checkpoints. Each step has its own random stream, so a resumed run ends the same."""
 
+import threading
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -19,6 +20,7 @@ Builder = Callable[[], tuple[Maker, Critic]]
 
 STEPS_BETWEEN_CHECKS = 100
 BATCHES_FOR_STATISTICS = 100
+SEEDING = threading.Lock()  # torch's random state is shared by all threads
 
 
 def train(
@@ -33,9 +35,11 @@ def train(
 ) -> dict[str, np.ndarray]:
     """The maker's weights, and "losses" with a row for each step."""
     networks = seeded(build, runner)
-    game = Game(*networks, torch.tensor(codes, device=device), torch.tensor(conditions, device=device), recipe)
     saved = Checkpoint(checkpoint, codes, conditions, recipe, runner.seed, [*networks[0].state_dict()])
     with library_threads(runner.n_workers), torch.enable_grad():
+        data = torch.from_numpy(codes), torch.from_numpy(conditions)
+        networks[0].start_from(*data)
+        game = Game(*networks, data[0].to(device), data[1].to(device), recipe)
         losses = _play(game, saved, runner)
         if recipe.settles:
             _refresh_statistics(game, runner)
@@ -51,7 +55,7 @@ def restore(build: Builder, arrays: Mapping[str, np.ndarray], device: str) -> Ma
 
 def seeded(build: Builder, runner: Runner) -> tuple[Maker, Critic]:
     """New networks, with torch's own random state left as it was."""
-    with torch.random.fork_rng(devices=[]):
+    with SEEDING, torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(runner.rng("weights").integers(2**63)))
         maker, critic = build()
     return maker.float(), critic.float()

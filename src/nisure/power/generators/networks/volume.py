@@ -5,6 +5,7 @@ Libraries are slow on a single channel, so a volume travels as its 8 phases: it 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -43,7 +44,14 @@ class Convolution(Layer):
         super().__init__(nn.BatchNorm3d(like.out_channels) if has_norm else None)
         self.weight = nn.Parameter(like.weight.detach().contiguous(memory_format=torch.channels_last_3d))
         self.biases = nn.Parameter(torch.zeros(n_conditions, math.prod(shape) * like.out_channels))
-        self.geometry = (like.stride, like.padding, like.dilation, like.transposed, like.output_padding, like.groups)
+        self.geometry: Any = (
+            like.stride,
+            like.padding,
+            like.dilation,
+            like.transposed,
+            like.output_padding,
+            like.groups,
+        )
 
     def forward(self, inputs: Tensor) -> Tensor:
         convolve = functional.conv_transpose3d if self.geometry[3] else functional.conv3d
@@ -84,12 +92,13 @@ class VolumeMaker(Maker):
         hidden = self.batch_norm(hidden)
         for layer in self.layers:
             hidden = layer.affine(hidden.relu_(), conditions)  # type: ignore[operator]
-        return (2 * self.last.affine(hidden.relu_(), conditions).sigmoid_() - 1) * self.span
+        # tanh(x / 2) is 2 sigmoid(x) - 1, without its loss of precision near 0.
+        return self.last.affine(hidden.relu_(), conditions).mul_(0.5).tanh_() * self.span
 
-    def packed(self, codes: Tensor) -> Tensor:
+    def packed(self, codes: Tensor, conditions: Tensor) -> Tensor:
         return to_phases(codes).clamp_(-LARGEST_CODE, LARGEST_CODE)
 
-    def unpacked(self, packed: Tensor) -> Tensor:
+    def unpacked(self, packed: Tensor, conditions: Tensor) -> Tensor:
         return from_phases(packed)
 
 
@@ -101,7 +110,8 @@ def volume_critic(shape: tuple[int, ...], n_conditions: int, width: int, *, as_i
         Convolution(nn.Conv3d(n, 2 * n, 4, 2, 1), shape, n_conditions, has_norm=as_in_paper)
         for n, shape in ((width, shapes[1]), (2 * width, shapes[2]))
     ]
-    return Critic(layers, 4 * width * math.prod(shapes[2]), n_conditions, slope=0.0 if as_in_paper else 0.2)
+    inside = to_phases(torch.ones(1, *shape))
+    return Critic(layers, 4 * width * math.prod(shapes[2]), n_conditions, 0.0 if as_in_paper else 0.2, inside)
 
 
 def _halvings(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
