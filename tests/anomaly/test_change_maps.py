@@ -35,6 +35,15 @@ def test_every_kind_of_change_map_gives_the_same_percent_a_year(rng):
         pd.testing.assert_frame_equal(each.regions, found[0].regions, rtol=1e-3)
 
 
+def test_an_interval_in_days_is_converted_if_its_name_says_so(rng):
+    logs, people = follow_ups(rng, 61)
+    in_days = people[["age"]].assign(interval_days=365.25 * people.interval)
+    expected = fit(logs[:60], people[:60]).detect(logs[60:], people[60:], selective=False).residuals
+    for table in (people, in_days):
+        found = fit(logs[:60], in_days[:60]).detect(logs[60:], table[60:], selective=False)
+        np.testing.assert_allclose(found.residuals, expected, atol=1e-3)
+
+
 def test_maps_in_other_units_get_no_verdict_and_cannot_be_fitted(rng):
     logs, people = follow_ups(rng, 63)
     model = fit(logs[:60], people[:60])
@@ -130,9 +139,9 @@ def test_the_commands_take_a_table_of_change_maps_and_the_ventricles(rng, comman
     groups = ["CN"] * 63 + ["AD"] * 3
     table = {"image": [f"{row}.nii" for row in range(66)], "DX": groups, "new": np.arange(66) >= 60}
     pd.DataFrame(table).join(follow_ups(rng, 66)[1]).to_csv(tmp_path / "maps.csv", index=False)
-    options = "--covariates age --roi ventricles --test mean --detector zmap --keep-controls --where new=False"
+    options = "--roi ventricles --test mean --detector zmap --keep-controls --where new=False"
     model = command("normative", tmp_path / "maps.csv", *options.split(), out="model")
-    assert (model["units"], "Added interval" in " ".join(model["notes"])) == ("percent", True)
+    assert (model["units"], "Added age, interval" in " ".join(model["notes"])) == ("percent", True)
     assert command("detect", tmp_path / "model", tmp_path / "maps.csv")["n_tested"] == 6
     patients = pd.read_csv(tmp_path / "out/subjects.tsv", sep="\t").query("diagnosis == 'AD'")
     assert patients.flagged.all()

@@ -42,6 +42,15 @@ def test_training_on_noise_stops_early_and_keeps_its_best_weights(rng):
     assert objective.held_out(np.arange(10)) == pytest.approx(weights["losses"].min(), rel=1e-5)
 
 
+def test_a_batch_in_pieces_gives_the_same_weights_for_any_number_of_workers(rng, monkeypatch):
+    data, recipe = patterned(rng, 40, (9, 7, 5)), replace(DEFAULT.network, most_steps=5)
+    whole = training.train(*data, Runner(0), "cpu", recipe=recipe)
+    monkeypatch.setattr(training, "HEAVY_PIXELS", 1)
+    one, two = (training.train(*data, Runner(0, n_jobs), "cpu", recipe=recipe) for n_jobs in (1, 2))
+    np.testing.assert_equal(one, two)
+    np.testing.assert_allclose(one["network.decoder.2.weight"], whole["network.decoder.2.weight"], atol=1e-5)
+
+
 def test_an_interrupted_fit_resumes_to_the_same_model(rng, tmp_path, monkeypatch):
     maps, people = cohort(rng, 80)
     whole, descend, rounds = nisure.fit_normative(maps, people, rng=0), training.Objective.descend, []

@@ -1,8 +1,9 @@
 """People's maps with their covariates and IDs."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,10 @@ from nisure.anomaly.diagnoses import diagnosis_columns
 from nisure.inputs.files import is_path
 from nisure.inputs.images import Stack, open_maps, open_stack
 from nisure.inputs.joining import join_to_rows
-from nisure.inputs.roles import subject_key
+from nisure.inputs.roles import header_key, subject_key
 from nisure.inputs.samples import fingerprint
-from nisure.inputs.tables import Categories, Table, is_image_table, is_table, read_table, table_of
+from nisure.inputs.tables import Categories, Table, as_number, is_image_table, is_table, read_table, table_of
+from nisure.inputs.visits import ELAPSED_NAME, UNIT, YEARS_IN, column_for
 from nisure.runtime.errors import InputError
 
 
@@ -54,6 +56,7 @@ def read_cohort(maps: Any, covariates: Any, subjects: Any, notes: list[str]) -> 
         stack = open_maps(maps, len(table), table.name)
         stack = join_to_rows(stack, table, notes) if subjects is None else stack
 
+    table, names = _with_interval_in_years(table, names, notes)
     if subjects is not None:
         people = table_of("subjects", {"maps": range(len(stack)), "subject": subjects}).categories("subject")
     elif table.has("subject"):
@@ -63,6 +66,21 @@ def read_cohort(maps: Any, covariates: Any, subjects: Any, notes: list[str]) -> 
         labels = labels if len(set(labels)) == len(stack) else [str(row + 1) for row in range(len(stack))]
         people = Categories(np.arange(len(stack)), tuple(labels))
     return Cohort(stack, table, tuple(names), people, subjects is not None or table.has("subject"))
+
+
+def _with_interval_in_years(table: Table, names: list[str], notes: list[str]) -> tuple[Table, list[str]]:
+    """A column such as ``interval_days`` gains a twin named ``interval``, which takes its place as a covariate."""
+    title = column_for(table, "interval", rf"(?!{UNIT}$)(?:{ELAPSED_NAME})")
+    if title is None or not (unit := re.search(UNIT, header_key(title))):
+        return table, names
+    notes.append(f"Intervals come from the column {title!r}, turned into years.")
+    index, factor = table.index(title), YEARS_IN[unit[1][0]]
+    years = [
+        f"{as_number(cell) * factor:.6g}" if np.isfinite(as_number(cell)) else cell for cell in table.columns[index]
+    ]
+    names = ["interval" if table.has(name) and table.index(name) == index else name for name in names]
+    assigned = {role: name for role, name in table.assigned.items() if role != "interval"}
+    return replace(table, header=[*table.header, "interval"], columns=[*table.columns, years], assigned=assigned), names
 
 
 def _names(covariates: str | Iterable[str] | None) -> list[str]:

@@ -44,7 +44,7 @@ def is_healthy(diagnosis: str) -> bool:
 
 def healthy_diagnoses(table: Table) -> tuple[str, ...]:
     """What the table calls its healthy people. Refuses one that holds other people too."""
-    names = []
+    names: list[str] = []
     for index in diagnosis_columns(table):
         column, groups = table.header[index], diagnoses(table, index).names
         if len(groups) > 1:

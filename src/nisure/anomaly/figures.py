@@ -70,8 +70,9 @@ def draw_strips(figure: "Figure", strips: Mapping[str, np.ndarray]) -> None:
 
 
 def draw_model(figure: "Figure", mean: np.ndarray, sd: np.ndarray, roi: np.ndarray, unit: str) -> None:
-    """For volumes, the coronal slice that holds most of the region of interest."""
-    index = int(np.argmax(roi.sum(axis=(0, 2)))) if roi.ndim == 3 else 0
+    """For volumes, the coronal slice that holds most of the region of interest, or the middle one."""
+    has_roi = bool((roi != np.isfinite(mean)).any())
+    index = int(np.argmax(roi.sum(axis=(0, 2)))) if roi.ndim == 3 and has_roi else roi.shape[1] // 2
     mean, sd, roi = (upright(values, index) for values in (mean, sd, roi))
     limit = np.nanmax(np.abs(mean))
     styles: dict[str, dict[str, Any]] = {
@@ -80,7 +81,7 @@ def draw_model(figure: "Figure", mean: np.ndarray, sd: np.ndarray, roi: np.ndarr
     }
     for axes, values, (title, style) in zip(panels(figure, 2), (mean, sd), styles.items(), strict=True):
         figure.colorbar(axes.imshow(values, **style), ax=axes, shrink=0.8, label=unit or "map units")
-        if (roi != np.isfinite(mean)).any():
+        if has_roi and roi.any() and not roi.all():
             axes.contour(roi, [0.5], colors=[GREEN], linewidths=1.5)
         axes.set_title(title)
         axes.set_axis_off()
@@ -99,4 +100,4 @@ def draw_calibration(figure: "Figure", scores: np.ndarray, name: str, alpha: flo
             text = f"{DETECTOR_NAMES[str(detector)]}, sigma {sigma:g} mm"
             lesions.plot(rows["peak_sd"], rows["power"], line, marker="o", color=colour, label=text)
     lesions.set(ylim=(-0.03, 1.03), xlabel="Peak (healthy sd)", ylabel="Share found", title="Injected lesions")
-    lesions.legend(frameon=False, fontsize="small")
+    lesions.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))

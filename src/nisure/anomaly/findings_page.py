@@ -33,7 +33,7 @@ REGION_HEADINGS = {"subject": "Subject", "size": "Pixels", "peak_x": "x (mm)", "
 
 
 def sections(findings: "Findings") -> dict[str, list[Block]]:
-    parts = {
+    parts: dict[str, list[Block]] = {
         "People": _people(findings),
         "False positives and power": [] if findings.rates is None else rate_tables(findings.rates),
         "Significant regions": _regions(findings),

@@ -239,7 +239,7 @@ class NormativeModel(Result):
             "What it can find": [
                 Chart(calibration, "The p-value that each score gets, and the power of the regions test."),
                 Text(about),
-                Tabular(power[list(headings)].rename(columns=headings)),
+                Tabular(power[list(headings)].round(2).rename(columns=headings)),
             ],
             "Limits": [Text(RESEARCH_ONLY)],
         }

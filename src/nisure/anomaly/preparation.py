@@ -13,6 +13,7 @@ from nisure.anomaly.splits import Split, check_size, split_people
 from nisure.inputs.grids import Grid
 from nisure.inputs.samples import finite_voxels, keep_columns, refuse_copies, varying_voxels
 from nisure.inputs.support import Support
+from nisure.inputs.tables import as_number
 from nisure.runtime.chunks import Runner
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import listed
@@ -85,12 +86,16 @@ def _settle_units(values: np.ndarray, cohort: Cohort, stated: str, notes: list[s
 def _covariate_names(cohort: Cohort, meaning: str, notes: list[str]) -> list[str]:
     """The user's covariates, and those without which some people would be flagged too often."""
     table, implied = cohort.table, ["interval"] * (meaning != "other" and cohort.table.has("interval"))
+    if not cohort.covariate_names and table.has("age") and np.isfinite([*map(as_number, table.text("age"))]).all():
+        implied.insert(0, "age")
     has_sites = table.has("site") and (table.categories("site", allow_missing=True).codes >= 0).all()
     if has_sites and not Category.of(table, "site", cohort.subjects.codes).is_mostly_rare:
         implied.append("site")
     named = {table.index(name) for name in cohort.covariate_names}
     if implied := [name for name in implied if table.index(name) not in named]:
-        notes.append(f"Added {listed(map(table.title, implied))} to the covariates, since healthy maps depend on it.")
+        notes.append(
+            f"Added {listed(map(table.title, implied))} to the covariates, so that nobody is flagged for that alone."
+        )
     return [*cohort.covariate_names, *implied]
 
 

@@ -40,7 +40,7 @@ def screen(model: "NormativeModel", maps: Any, covariates: Any, subjects: Any, n
     units.blank_folds(values, model.units)
     reasons = _reasons(model, cohort, values, notes)
     tested = np.flatnonzero(reasons == "")
-    table = replace(cohort.table, kept=[cohort.table.kept[row] for row in tested])
+    table = replace(cohort.table, kept=[cohort.table.kept[row] for row in tested.tolist()])
     values = values if len(tested) == len(values) else values[tested]
     refuse_copies(values, np.array(cohort.stack.sample_names)[tested].tolist())
     units.convert(values, model.units, table)

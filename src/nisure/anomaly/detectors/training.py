@@ -1,6 +1,7 @@
 """Training the CVAE, with early stopping and checkpoints."""
 
 import math
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ BATCH_SIZES = {2: 16, 3: 8}  # these two are by the number of axes
 MOST_STEPS = {2: 1000, 3: 600}
 FEWEST_STEPS_IN_A_ROUND = 20
 LEAST_GAIN = 1e-3  # of the held-out loss, for a round to renew the patience
+HEAVY_PIXELS, PIECES = 100_000, 4
 BEST = "best/"
 
 
@@ -54,14 +56,23 @@ class Objective:
         return sum(float(self(batch, np.zeros((len(batch), LATENT_SIZE)))) for batch in batches) / len(rows)
 
     def descend(
-        self, optimiser: torch.optim.Optimizer, rows: np.ndarray, n_steps: int, rng: np.random.Generator
+        self, optimiser: torch.optim.Optimizer, rows: np.ndarray, n_steps: int, rng: np.random.Generator, pool: Executor
     ) -> None:
         n_epochs = math.ceil(n_steps * self.batch_size / len(rows))
         order = np.concatenate([rng.permutation(rows) for _ in range(n_epochs)])
-        for batch in order[: n_steps * self.batch_size].reshape(n_steps, -1):
-            optimiser.zero_grad()
-            (self(batch, rng.standard_normal((len(batch), LATENT_SIZE))) / len(batch)).backward()
+        # A heavy batch is cut into the same pieces for any number of workers, so that they cannot change its rounding.
+        is_heavy = self.device == "cpu" and self.support.pixels.size * (16 if self.network.skips else 1) >= HEAVY_PIXELS
+        n_pieces, each = (PIECES, pool.map) if is_heavy else (1, map)
+        for batch in order[: n_steps * self.batch_size].reshape(n_steps, n_pieces, -1):
+            pieces = each(self._gradients, batch, rng.standard_normal((*batch.shape, LATENT_SIZE)))
+            for parameter, *gradients in zip(self.network.parameters(), *pieces, strict=True):
+                # Fused Adam pairs a gradient with its parameter by their order in memory.
+                parameter.grad = torch.empty_like(parameter).copy_(sum(gradients[1:], gradients[0]))
             optimiser.step()
+
+    @torch.enable_grad()
+    def _gradients(self, rows: np.ndarray, noise: np.ndarray) -> tuple[torch.Tensor, ...]:
+        return torch.autograd.grad(self(rows, noise) / self.batch_size, list(self.network.parameters()))
 
 
 def train(
@@ -91,13 +102,13 @@ def train(
         from_arrays(parts, saved)
     best = {name.removeprefix(BEST): values for name, values in saved.items() if name.startswith(BEST)}
     losses: list[float] = saved["losses"].tolist() if saved else []
-    with library_threads(runner.n_workers), torch.enable_grad():
+    with library_threads(1), ThreadPoolExecutor(runner.n_workers) as pool:
         for index in tracked(
             range(len(losses), n_rounds), n_rounds - len(losses), "Training the CVAE", runner.progress
         ):
             if _has_stalled(losses, recipe.patience):
                 break
-            objective.descend(optimiser, np.flatnonzero(~watched), n_steps, runner.rng("training", index))
+            objective.descend(optimiser, np.flatnonzero(~watched), n_steps, runner.rng("training", index), pool)
             losses.append(objective.held_out(np.flatnonzero(watched)))
             if not math.isfinite(losses[-1]):
                 raise InputError(

@@ -48,7 +48,13 @@ def reproduce_selective(
         people = listed_people(table, healthy, roi, units)
     if full and progress:
         _say_how_long(people, runner, device)
-    running = {"checkpoint": checkpoint, "rng": runner.seed, "n_jobs": n_jobs, "progress": progress, "device": device}
+    running: dict[str, Any] = {
+        "checkpoint": checkpoint,
+        "rng": runner.seed,
+        "n_jobs": n_jobs,
+        "progress": progress,
+        "device": device,
+    }
     fitting = {
         "roi": people.roi,
         "units": people.units,
