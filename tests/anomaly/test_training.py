@@ -11,7 +11,7 @@ from nisure.anomaly.presets import DEFAULT, PAPER
 from nisure.anomaly.splits import split_people
 from nisure.inputs.grids import Grid
 from nisure.inputs.support import Support
-from nisure.runtime import checkpoints
+from nisure.runtime import checkpoints, journal
 from nisure.runtime.chunks import Runner
 from tests.anomaly.people import cohort
 
@@ -72,7 +72,7 @@ def test_an_interrupted_fit_resumes_to_the_same_model(rng, tmp_path, monkeypatch
 
 def test_selective_tests_resume_too(rng, tmp_path, monkeypatch):
     model, people = nisure.fit_normative(*cohort(rng, 60), detector="zmap", rng=0), cohort(rng, 3)
-    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(journal, "SECONDS_BEFORE_WRITING", 0)
     first = model.detect(*people, checkpoint=tmp_path).subjects
     monkeypatch.delattr(type(model.paper_tests), "pvalues")
     assert model.detect(*people, checkpoint=tmp_path).subjects.equals(first)

@@ -11,8 +11,6 @@ from nisure.anomaly import paper_tests, thinning
 from nisure.anomaly.detectors.detector import PEOPLE_IN_A_CHUNK, Explainer, Residuals
 from nisure.anomaly.figures import FAINT
 from nisure.anomaly.regions import find_regions, region_means
-from nisure.anomaly.resuming import resumed_rows
-from nisure.runtime.checkpoints import Checkpoint, Folder
 from nisure.runtime.chunks import Runner, chunks
 
 if TYPE_CHECKING:
@@ -45,7 +43,7 @@ class Examination:
         parts = self.runner.map(work, chunks(len(rows), PEOPLE_IN_A_CHUNK), "Testing")
         return [person for part in parts for person in part]
 
-    def paper_pvalues(self, *, local: bool, checkpoint: Folder) -> np.ndarray:
+    def paper_pvalues(self, *, local: bool) -> np.ndarray:
         """A row for each person, under `paper_tests.COLUMNS`."""
         model, zmap, support = self.model, self.model.fitted.zmap, self.model.fitted.support
 
@@ -55,12 +53,11 @@ class Examination:
             own = zmap.deviations(self.maps[row : row + 1], design, support)[0] / scales
             return model.paper_tests.pvalues(own, scales, design[0], model.fitted, model.roi, self.device, local=local)
 
-        identity = (model.signatures, model.calibration_masses, model.roi, model.fitted.residual_sd, zmap.sd)
-        kept = Checkpoint(checkpoint, self.maps, self.design, *identity, model.paper_tests.threshold, local)
-        rows = resumed_rows(
-            work, len(self.maps), "Selective tests", self.runner, kept, are_slices=support.pixels.ndim == 2
-        )
-        return rows.reshape(-1, len(paper_tests.COLUMNS))
+        runner = self.runner.resuming(self.maps, self.design, model.fitted, model.roi, model.paper_tests, local)
+        # On slices the work is mostly Python's, which threads cannot share.
+        rows = range(len(self.maps))
+        with runner.stream(work, rows, len(rows), "Selective tests", holds_gil=support.pixels.ndim == 2) as outputs:
+            return np.reshape(list(outputs), (-1, len(paper_tests.COLUMNS)))
 
     def panels(self, row: int) -> np.ndarray:
         """The map, its reconstruction, the residual in thresholds, the regions and the healthy sd, as slices.

@@ -108,11 +108,11 @@ class NormativeModel(Result):
         progress : bool
         device : {"auto", "cpu", "cuda"}
         """
-        runner, notes = Runner.of(0 if rng is None else rng, n_jobs, progress), list[str]()
+        runner, notes = Runner.of(0 if rng is None else rng, n_jobs, progress, checkpoint), list[str]()
         screened = screen(self, maps, covariates, subjects, notes)
         examination = Examination(self, screened.maps, screened.design, self.fitted.explainer(device), runner, device)
         selective = self.fitted.support.pixels.ndim == 2 if selective is None else bool(selective)
-        others = examination.paper_pvalues(local=bool(local), checkpoint=checkpoint) if selective else None
+        others = examination.paper_pvalues(local=bool(local)) if selective else None
         return gather(screened, examination, others, notes, {"selective": selective, "local": bool(local)})
 
     @property

@@ -41,7 +41,7 @@ def reproduce_selective(
     require_extra("torch", "The paper's CVAE")
     from nisure.studies.selective_paper.noise import NoiseExperiment
 
-    runner, device = Runner.of(rng, n_jobs, progress), choose_device(device)
+    runner, device = Runner.of(rng, n_jobs, progress, checkpoint), choose_device(device)
     if table is None:
         people = simulated_people(PAPER_MM if full else QUICK_MM, roi, runner.rng("cohort"))
     else:
@@ -74,7 +74,7 @@ def reproduce_selective(
     subjects = findings.subjects.assign(healthy=people.healthy)[tested].drop(columns=["not_tested", "volume"])
     examples = _examples(subjects)
     return SelectiveReproduction(
-        noise=noise.pvalues(N_NOISE_IMAGES, checkpoint),
+        noise=noise.pvalues(N_NOISE_IMAGES),
         rates=pd.concat([findings.rates, ours.rates.assign(method=DEFAULT_METHOD)], ignore_index=True),
         subjects=subjects.assign(default_pvalue=ours.subjects["pvalue"].to_numpy()).reset_index(drop=True),
         examples=examples.reset_index(drop=True),

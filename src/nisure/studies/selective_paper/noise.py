@@ -8,11 +8,9 @@ import pandas as pd
 
 from nisure.anomaly.detectors import cvae, training
 from nisure.anomaly.presets import PAPER, PAPER_PERCENTILE, PAPER_SLICE_PIXELS
-from nisure.anomaly.resuming import resumed_rows
 from nisure.anomaly.selective.api import selective_test
 from nisure.inputs.grids import Grid
 from nisure.inputs.support import Support
-from nisure.runtime.checkpoints import Checkpoint, Folder
 from nisure.runtime.chunks import Runner
 
 N_FOR_THRESHOLD = 100
@@ -27,7 +25,7 @@ class NoiseExperiment:
     runner: Runner
     device: str
 
-    def pvalues(self, count: int, checkpoint: Folder) -> pd.DataFrame:
+    def pvalues(self, count: int) -> pd.DataFrame:
         """Over the whole brain, at the 95th percentile of the error on other noise images."""
         network, region = cvae.restore(self.weights, self.support), self.support.pixels
         n_conditions = network.expand.in_features - cvae.LATENT_SIZE
@@ -52,14 +50,14 @@ class NoiseExperiment:
             # An empty mask has no hypothesis, and so no p-value.
             return (test.pvalue, test.naive_pvalue) if test.mask.any() else (np.nan, np.nan)
 
-        kept = Checkpoint(checkpoint, images, threshold, self.local, self.weights["losses"])
-        rows = resumed_rows(work, count, "Noise images", self.runner, kept, are_slices=True)
-        return pd.DataFrame(rows, columns=["selective", "naive"])
+        runner = self.runner.resuming(self.weights, self.support, self.local)
+        with runner.stream(work, range(count), count, "Noise images", holds_gil=True) as rows:
+            return pd.DataFrame(list(rows), columns=["selective", "naive"])
 
 
 def hours_needed(n_training: int, n_tests: int, runner: Runner, device: str) -> tuple[float, float]:
     """For the paper's training without early stopping, and for its tests, scaled up from a little of each."""
-    shape, quiet = (PAPER_SLICE_PIXELS,) * 2, replace(runner, progress=False)
+    shape, quiet = (PAPER_SLICE_PIXELS,) * 2, Runner(runner.seed, runner.n_jobs)
     support, rng = Support(Grid.of_array(shape), np.ones(shape, bool)), runner.rng("timing")
     maps, conditions = rng.standard_normal((18, support.pixels.size)), rng.standard_normal((18, 2))
     started = time.perf_counter()
@@ -67,7 +65,7 @@ def hours_needed(n_training: int, n_tests: int, runner: Runner, device: str) -> 
         maps, conditions, support, quiet, device, recipe=replace(PAPER.network, most_steps=N_TIMED_STEPS)
     )
     trained = time.perf_counter()
-    NoiseExperiment(weights, support, False, replace(quiet, n_jobs=1), device).pvalues(N_TIMED_TESTS, None)
+    NoiseExperiment(weights, support, False, replace(quiet, n_jobs=1), device).pvalues(N_TIMED_TESTS)
     n_steps = np.prod(training.schedule(PAPER.network, n_training, len(shape)))
     testing = (time.perf_counter() - trained) / N_TIMED_TESTS * n_tests / runner.n_workers
     return float((trained - started) / N_TIMED_STEPS * n_steps / 3600), testing / 3600
