@@ -59,7 +59,7 @@ def test_strategies_that_cannot_run_are_refused(rng):
 
 @pytest.fixture
 def short_experiments(monkeypatch):
-    monkeypatch.setitem(nisure.power_curves.__kwdefaults__, "n_trials", 2)
+    monkeypatch.setitem(nisure.power_curves.__wrapped__.__kwdefaults__, "n_trials", 2)
 
 
 @pytest.mark.usefixtures("short_experiments")

@@ -1,4 +1,10 @@
 import json
+import multiprocessing
+import os
+import time
+from contextlib import suppress
+from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +12,8 @@ import pytest
 
 import nisure
 from nisure import InputError
+from nisure.runtime.folders import staged
+from nisure.runtime.storage import read_record, write_record
 
 
 def plan(seed):
@@ -89,3 +97,78 @@ def test_damaged_and_newer_results_are_refused(tmp_path, name, damage, message):
     (tmp_path / name).write_bytes(damage((tmp_path / name).read_bytes()))
     with pytest.raises(InputError, match=message):
         nisure.load(tmp_path)
+
+
+def in_a_child(work):
+    """Forked, so that a child costs milliseconds and no imports."""
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    return child
+
+
+def save_whole(folder, seed, overwrite=True):
+    """Twenty files that each name their run."""
+    with staged(folder, "test", overwrite) as stage:
+        for index in range(20):
+            (stage / f"{index}-{seed % 2 * (index > 15)}.txt").write_text(f"{seed}")
+        write_record(stage, "test", {"seed": seed}, {})
+
+
+def whole_seed(folder):
+    record = read_record(folder)
+    assert sorted(path.name for path in folder.glob("[!.]*")) == sorted([*record["files"], "result.json"])
+    assert {path.read_text() for path in folder.glob("*.txt")} == {str(record["seed"])}
+    return record["seed"]
+
+
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+
+
+@needs_fork
+def test_kills_at_random_moments_of_a_save_lose_nothing(tmp_path, rng):
+    save_whole(tmp_path, 0)
+    (tmp_path / ".mine").write_text("mine")
+    seeds = [0]
+    for delay in rng.uniform(0.005, 0.06, 40):
+        child = in_a_child(lambda: [save_whole(tmp_path, seed) for seed in count(seeds[-1] + 1)])
+        time.sleep(delay)
+        child.kill()
+        child.join()
+        seeds.append(whole_seed(tmp_path))
+    assert seeds == sorted(seeds)
+    assert len(set(seeds)) > 1
+    assert (tmp_path / ".mine").read_text() == "mine"
+
+
+@needs_fork
+def test_a_disk_that_fills_loses_nothing(tmp_path):
+    import resource
+
+    plan(0).save(tmp_path)
+    before, newer = contents(tmp_path), plan(1)
+
+    def save_under(limit):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+        with pytest.raises(OSError, match="too large"):
+            newer.save(tmp_path, overwrite=True)
+
+    for limit in (0, len(before["curve.tsv"]) + 2000):
+        child = in_a_child(partial(save_under, limit))
+        child.join()
+        assert (child.exitcode, contents(tmp_path)) == (0, before)
+
+
+@needs_fork
+@pytest.mark.parametrize("overwrite", [True, False])
+def test_runs_aimed_at_one_folder_never_mix_their_files(tmp_path, overwrite):
+    def saves(seed):
+        for attempt in range(30):
+            with suppress(InputError):
+                save_whole(tmp_path / f"{attempt // 3}", seed, overwrite)
+
+    children = [in_a_child(partial(saves, seed)) for seed in range(4)]
+    for child in children:
+        child.join()
+    assert [child.exitcode for child in children] == [0] * 4
+    assert all(whole_seed(tmp_path / f"{index}") in range(4) for index in range(10))
+    assert not list(tmp_path.rglob(".nisure*"))

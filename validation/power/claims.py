@@ -7,6 +7,7 @@ from joblib import Parallel, delayed
 
 import nisure
 from nisure.studies.power_paper.experiment import gaussians
+from validation.generators import TAGS, woo_volumes
 from validation.rates import show
 
 TESTS, N_TRIALS = ["t-fdr", "mmd-l1", "mmd"], 50

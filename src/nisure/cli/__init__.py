@@ -14,6 +14,7 @@ from nisure.runtime.phrases import printable
 
 BAD_INPUT = 2
 FAILED = 1
+INTERRUPTED = 130
 
 app = App(
     name="nisure",
@@ -23,6 +24,7 @@ app = App(
     help_format="plaintext",
     print_error=False,
     exit_on_error=False,
+    suppress_keyboard_interrupt=False,
 )
 
 
@@ -61,6 +63,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(f"{error} Give files before any option that takes several values.", BAD_INPUT)
     except (InputError, CycloptsError) as error:
         _fail(str(error), BAD_INPUT)
+    except KeyboardInterrupt:
+        _fail("Interrupted. Run the same command again to go on where it stopped.", INTERRUPTED)
     except (OSError, MemoryError) as error:
         _fail(str(error) or "Out of memory.", FAILED)
     if isinstance(summary, str):

@@ -1,12 +1,14 @@
 """Options that the commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
+from nisure.runtime.errors import require_extra
 from nisure.runtime.folders import check_destination
 
 if TYPE_CHECKING:
@@ -34,28 +36,52 @@ class Running:
     seed: int = 0
     "The same seed gives the same result."
     jobs: int = -1
-    "Workers; -1 uses every core."
+    "Workers; -1 uses every core that this job may have."
+    scheduler: Annotated[str | None, Parameter(metavar="ADDRESS")] = None
+    "Send long loops to this Dask scheduler, as in tcp://HOST:8786."
 
     def folder(self, command: str) -> Path:
         """The output folder, checked before any work is done."""
-        folder = (self.out or Path(f"nisure-{command}")).expanduser()
+        folder = self._out(command)
         check_destination(folder, KINDS.get(command, command), self.overwrite)
         return folder
+
+    def unfinished(self, command: str) -> Path:
+        """Where checkpoints are kept: beside the output folder."""
+        return Path(f"{self._out(command).resolve()}.unfinished")
+
+    @contextmanager
+    def workers(self) -> Iterator[int | None]:
+        """`n_jobs`, in a block whose long loops go to the scheduler if there is one."""
+        if self.scheduler is None:
+            yield self.jobs
+            return
+        require_extra("distributed", "--scheduler")
+        from nisure.runtime.cluster import connected
+
+        with connected(self.scheduler):
+            yield None if self.jobs == 1 else self.jobs
 
     def run(self, command: str, analysis: Callable[..., "Result"], *data: Any, **options: Any) -> str:
         """Run an analysis and save it. Returns what to print."""
         import inspect
 
+        self.folder(command)
+        if "checkpoint" in inspect.signature(analysis).parameters:
+            options["checkpoint"] = self.unfinished(command)
+        with self.workers() as n_jobs:
+            result = analysis(*data, **options, rng=self.seed, n_jobs=n_jobs, progress=True)
+        return self.save(command, result)
+
+    def save(self, command: str, result: "Result") -> str:
         from nisure.runtime.checkpoints import clear_checkpoints
 
-        folder = self.folder(command)
-        unfinished = Path(f"{folder.absolute()}.unfinished")
-        if "checkpoint" in inspect.signature(analysis).parameters:
-            options["checkpoint"] = unfinished
-        result = analysis(*data, **options, rng=self.seed, n_jobs=self.jobs, progress=True)
-        result.save(folder, overwrite=self.overwrite)
-        clear_checkpoints(unfinished)
+        folder = result.save(self._out(command), overwrite=self.overwrite)
+        clear_checkpoints(self.unfinished(command))
         return f"{result.summary()}\n\nReport: {folder / result.report_name}"
+
+    def _out(self, command: str) -> Path:
+        return (self.out or Path(f"nisure-{command}")).expanduser()
 
 
 @Parameter(name="*", group=Group("Tables", sort_key=1))

@@ -1,7 +1,7 @@
 """The options that say how to read fMRI series, and running an analysis on them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -120,17 +120,6 @@ def _analyse_participants(
     ]
     if len(people) == 1:
         return running.run(command, analysis, people[0], **options)
-    # The audit has no group form, and an atlas keeps only its strongest region's null.
-    has_group = command != "normality" and options.get("atlas") is None
-    running = replace(running, out=running.out or Path(f"nisure-{command}"))
-    folder = running.folder("group")
-    runs = [replace(running, out=folder / f"sub-{person.participant}") for person in people]
-    folders = [each.folder(command) for each in runs]
-    for person, each in zip(people, runs, strict=True):
-        print(f"sub-{person.participant}: {each.run(command, analysis, person, **options)}\n", flush=True)
-    if not has_group:
-        return f"Each participant's result is in {folder}."
-    from nisure.decoding.group.api import group_test
+    from nisure.cli.participants import analyse_each
 
-    shared = {name: options[name] for name in ("alpha", "correction") if name in options}
-    return "Group: " + running.run("group", group_test, folders, **shared)
+    return analyse_each(command, analysis, people, running, options)

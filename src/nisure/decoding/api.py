@@ -15,10 +15,13 @@ from nisure.decoding.result import DecodingResult
 from nisure.decoding.scoring import Scores, cross_validate, with_exact_ties
 from nisure.decoding.study import Study, read_study
 from nisure.inputs.masks import describe_mask
-from nisure.runtime.chunks import RandomState, Runner, library_threads
+from nisure.runtime.checkpoints import Folder
+from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import check_between, check_choice, check_count
+from nisure.runtime.workers import library_threads
 
 
+@library_threads(1)
 def decode(
     data: Any,
     labels: Any = None,
@@ -40,6 +43,7 @@ def decode(
     standardize: bool = True,
     allow_fixed_order: bool = False,
     alpha: float = 0.05,
+    checkpoint: Folder = None,
     rng: RandomState = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -90,6 +94,8 @@ def decode(
         Give a p-value even if every run has the same block order, so that drift could pass for an effect.
     alpha : float
         The significance level of the verdict.
+    checkpoint : path, optional
+        A folder in which unfinished work is kept, so that the same call with the same seed resumes.
     rng : int or numpy.random.Generator, optional
     n_jobs : int, optional
         Workers, as in joblib. The result does not depend on it.
@@ -141,7 +147,7 @@ def decode(
         standardize=standardize,
         **reading,
     )
-    runner, notes = Runner.of(rng, n_jobs, progress), list[str]()
+    runner, notes = Runner.of(rng, n_jobs, progress, checkpoint), list[str]()
 
     study = read_study(data, labels, options, runner, notes)
     columns = {"": slice(None)} if atlas is None else region_columns(atlas, atlas_labels, study, notes)
@@ -205,9 +211,8 @@ def score_classifiers(
     problem = plan.problem(study.features, study.design, runner.seed, margins)
     scores = []
     for classifier in classifiers:
-        with library_threads(1):
-            solver = classifier.prepare(problem)
-        scores.append(cross_validate(solver, plan, runner, margins=margins, by_fold=by_fold))
+        own = runner.resuming(problem, plan, classifier.identity, margins, by_fold)
+        scores.append(cross_validate(classifier.prepare(problem), plan, own, margins=margins, by_fold=by_fold))
     return scores
 
 

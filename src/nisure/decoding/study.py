@@ -21,7 +21,7 @@ from nisure.inputs.images import Stack
 from nisure.inputs.masks import describe_mask, read_mask
 from nisure.inputs.registration import realign
 from nisure.inputs.samples import fingerprint, usable_values
-from nisure.runtime.chunks import Runner, library_threads
+from nisure.runtime.chunks import Runner
 from nisure.runtime.errors import InputError, check_between, check_choice
 
 
@@ -70,21 +70,20 @@ def read_study(data: Any, labels: Any, options: DataOptions, runner: Runner, not
     marks = [values.sum(axis=1, dtype=float), *([stack.first_volume().ravel()] if stack.grid.placed else [])]
     signatures = tuple(fingerprint(np.sort(mark)) for mark in marks)
 
-    with library_threads(1):
-        if schedule is not None and estimates is not None:
-            values, timeline = estimate_responses(values, timeline, schedule, confounds, estimates)
-            design = plan_design(timeline, schedule.classes, "estimates", notes)
-        splits = split(design, options.cv, len(timeline.times), runner.rng("folds"))
-        by_run = scales_by_run(timeline, design, splits, notes)
-        detrend = (
-            design.is_time_series and (by_run or not splits.splits_runs)
-            if options.detrend is None
-            else bool(options.detrend)
-        )
-        remaining = None if estimates or options.confounds is None else confounds
-        features = preprocess(
-            values, timeline, design, remaining, by_run=by_run, detrend=detrend, standardize=options.standardize
-        )
+    if schedule is not None and estimates is not None:
+        values, timeline = estimate_responses(values, timeline, schedule, confounds, estimates)
+        design = plan_design(timeline, schedule.classes, "estimates", notes)
+    splits = split(design, options.cv, len(timeline.times), runner.rng("folds"))
+    by_run = scales_by_run(timeline, design, splits, notes)
+    detrend = (
+        design.is_time_series and (by_run or not splits.splits_runs)
+        if options.detrend is None
+        else bool(options.detrend)
+    )
+    remaining = None if estimates or options.confounds is None else confounds
+    features = preprocess(
+        values, timeline, design, remaining, by_run=by_run, detrend=detrend, standardize=options.standardize
+    )
     # Estimates no longer show the order of the events that they came from.
     order = judge_order([run.codes for run in schedule.units]) if schedule and design.unit == "sample" else design.order
     settings = {

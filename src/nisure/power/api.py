@@ -19,8 +19,10 @@ from nisure.power.tests import choose_test
 from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_between, check_count
+from nisure.runtime.workers import library_threads
 
 
+@library_threads(1)
 def power_analysis(
     a: Any = None,
     b: Any = None,
@@ -110,11 +112,11 @@ def power_analysis(
     alpha, power = check_between("alpha", alpha, 1e-4, 0.5), check_between("power", power, 0.5, 0.999)
     assurance, ratio = check_between("assurance", assurance, 0.5, 0.99), check_between("ratio", ratio, 0.05, 20)
     n_studies = planned.n_studies if n_studies is None else check_count("n_studies", n_studies, 50, 100_000)
-    wanted, share, runner = checked_sizes(sizes), read_share(aim), Runner.of(rng, n_jobs, progress)
+    wanted, share, runner = checked_sizes(sizes), read_share(aim), Runner.of(rng, n_jobs, progress, checkpoint)
     notes: list[str] = []
 
     choice = {"paired": paired, "subjects": subjects, "compare": compare, "tags": tags, "mask": mask}
-    source = read_source(a, b, generator, runner, notes, checkpoint=checkpoint, needs_world=effect is None, **choice)
+    source = read_source(a, b, generator, runner, notes, needs_world=effect is None, **choice)
     pilot = source.pilot
     if ratio != 1 and pilot.design != "two-sample":
         raise InputError(f"ratio is for two groups of different people, but this design is {pilot.design}.")
@@ -137,12 +139,10 @@ def power_analysis(
         evidence = study.evidence(real, world)
         return planned.curves(evidence, study.question(evidence, replace(general, sizes=plan[:2])), runner).scale
 
-    scales, held_out = (
-        (None, np.empty(0)) if effect is not None else source.discounts(scale_of, general.levels, runner, checkpoint)
-    )
+    scales, held_out = (None, np.empty(0)) if effect is not None else source.discounts(scale_of, general.levels, runner)
     evidence = study.evidence(pilot.groups, source.world)
     question = study.question(evidence, replace(general, scales=scales))
-    curves = planned.curves(evidence, question, runner)
+    curves = planned.curves(evidence, question, runner.resuming(test, evidence, question))
 
     curve = tabulate(curves, searched)
     reaching = {column: first_size(curve, column, power) for column in curve.columns[1:]}

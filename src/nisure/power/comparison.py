@@ -17,14 +17,17 @@ from nisure.power.tag_contrast import TagContrast
 from nisure.power.tests import choose_test
 from nisure.report.page import Block, Chart, Columns
 from nisure.report.result import Result
+from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import check_between, check_count
 from nisure.runtime.phrases import counted, pvalue_text
+from nisure.runtime.workers import library_threads
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@library_threads(1)
 def two_sample_test(
     a: Any,
     b: Any = None,
@@ -39,6 +42,7 @@ def two_sample_test(
     n_components: int | None = None,
     n_permutations: int = N_RELABELLINGS,
     alpha: float = 0.05,
+    checkpoint: Folder = None,
     rng: RandomState = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -57,13 +61,17 @@ def two_sample_test(
     True
     """
     name, chosen = choose_test(test)
-    alpha, runner, notes = check_between("alpha", alpha, 1e-4, 0.5), Runner.of(rng, n_jobs, progress), list[str]()
+    alpha, runner, notes = (
+        check_between("alpha", alpha, 1e-4, 0.5),
+        Runner.of(rng, n_jobs, progress, checkpoint),
+        list[str](),
+    )
     n_permutations = check_count("n_permutations", n_permutations, 19, 1_000_000)
     contrast = None if tags is None else TagContrast.of(tags)
     pilot = read_pilot(a, b, paired=paired, subjects=subjects, compare=compare, tags=contrast, mask=mask, notes=notes)
     region = read_region(roi, pilot.support, notes)
     tested = features_to_test(Evidence(pilot.groups, pilot.groups, pilot.support), chosen, region, n_components)
-    outcome = chosen.run(tested.real, tested.support, n_permutations, runner)
+    outcome = chosen.run(tested.real, tested.support, n_permutations, runner.resuming(test, tested))
     pvalues, is_by_voxel = outcome.feature_pvalues, chosen.is_voxelwise and n_components is None
     return Comparison(
         pvalue=float(pvalues[region].min()) if is_by_voxel and pvalues is not None else outcome.pvalue,

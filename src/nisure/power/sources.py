@@ -9,7 +9,6 @@ import numpy as np
 from nisure.power.groups import Groups
 from nisure.power.pilot import Pilot, read_pilot
 from nisure.power.tag_contrast import TagContrast
-from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import Runner
 from nisure.runtime.errors import InputError
 
@@ -25,12 +24,12 @@ class Source:
     extrapolation: "Extrapolation | None" = None  # the pilot is then synthetic
 
     def discounts(
-        self, scale_of: Callable[[Groups, Groups], float], levels: np.ndarray, runner: Runner, checkpoint: Folder
+        self, scale_of: Callable[[Groups, Groups], float], levels: np.ndarray, runner: Runner
     ) -> tuple[np.ndarray | None, np.ndarray]:
         """The scale of the world's effect at each level, unless a real pilot sets it; and the checks behind it."""
         if self.extrapolation is None:
             return None, np.empty(0)
-        held_out = self.extrapolation.held_out_scales(scale_of, runner, checkpoint)
+        held_out = self.extrapolation.held_out_scales(scale_of, runner)
         if not len(held_out):
             return np.where(levels < 0.5, 0.0, 1.0), held_out
         # A new combination is as likely to take any rank among those held out.
@@ -45,7 +44,6 @@ def read_source(
     runner: Runner,
     notes: list[str],
     *,
-    checkpoint: Folder,
     needs_world: bool,
     paired: bool,
     subjects: Any,
@@ -71,7 +69,7 @@ def read_source(
             notes.append(
                 "A generator with the same options was fitted to the pilot. To use it as it is, give no pilot."
             )
-        return Source(pilot, synthetic.from_pilot(pilot, generator, runner, checkpoint), generator.description)
+        return Source(pilot, synthetic.from_pilot(pilot, generator, runner), generator.description)
 
     if not generator.is_fitted:
         raise InputError("A pilot is missing. Give its maps, or a generator that is already fitted.")

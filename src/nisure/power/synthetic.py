@@ -17,7 +17,6 @@ from nisure.power.groups import Groups
 from nisure.power.listing import Listing
 from nisure.power.pilot import FEWEST_IN_A_GROUP, Pilot, by_subject
 from nisure.power.tag_contrast import TagContrast, Tags
-from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import Runner
 from nisure.runtime.errors import InputError
 
@@ -28,17 +27,15 @@ MOST_HELD_OUT = 19
 SOURCE = "the generator's training maps"
 
 
-def fit_to_groups(
-    groups: Groups, support: Support, generator: Generator, runner: Runner, checkpoint: Folder
-) -> Generator:
+def fit_to_groups(groups: Groups, support: Support, generator: Generator, runner: Runner) -> Generator:
     """A generator with the same options, fitted to the groups under `GROUP_TAGS`."""
     tags = [own for own, n in zip(GROUP_TAGS, groups.sizes, strict=False) for _ in range(n)]
     training = TaggedMaps(np.concatenate(groups.members), support, tuple(tags), np.arange(len(tags)))
-    return generator.refitted(training, runner, checkpoint)
+    return generator.refitted(training, runner, runner.checkpoint)
 
 
-def from_pilot(pilot: Pilot, generator: Generator, runner: Runner, checkpoint: Folder) -> Groups:
-    fitted, rng = fit_to_groups(pilot.groups, pilot.support, generator, runner, checkpoint), runner.rng("pool")
+def from_pilot(pilot: Pilot, generator: Generator, runner: Runner) -> Groups:
+    fitted, rng = fit_to_groups(pilot.groups, pilot.support, generator, runner), runner.rng("pool")
     return Groups(tuple(fitted.draw(POOL_SIZE, own, rng) for own in GROUP_TAGS[: len(pilot.groups.sizes)]))
 
 
@@ -87,9 +84,7 @@ class Extrapolation:
         listing = Listing(np.arange(2), None, self.tags.names, "the generator")
         return Pilot(world, self.generator.record.support.keeping(self.columns), self.design, listing)
 
-    def held_out_scales(
-        self, scale_of: Callable[[Groups, Groups], float], runner: Runner, checkpoint: Folder
-    ) -> np.ndarray:
+    def held_out_scales(self, scale_of: Callable[[Groups, Groups], float], runner: Runner) -> np.ndarray:
         """For each combination left out of a fresh fit, its real effect over the effect that the fit predicts."""
         training, scales = self.generator.training, list[float]()
         for held in [tags for tags, _ in Counter(training.tags).most_common()] if training else []:
@@ -103,7 +98,9 @@ class Extrapolation:
             try:
                 real, design = by_subject(chosen.values[:, self.columns], listing, [])
                 if design == self.design and min(real.sizes) >= FEWEST_IN_A_GROUP and real.sd.all():
-                    world = self._world(self.generator.refitted(others, runner, checkpoint), tags, others.tags, runner)
+                    world = self._world(
+                        self.generator.refitted(others, runner, runner.checkpoint), tags, others.tags, runner
+                    )
                     scales.append(scale_of(real, world))
             except InputError:  # too few subjects for this design or test, so it cannot serve as a check
                 continue

@@ -4,15 +4,19 @@ A checkpoint's file is named after everything that the work depends on. Changed 
 therefore find no file, and can never be mixed with old work.
 """
 
+import dataclasses
 import hashlib
 import os
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from pickle import PicklingError
+from types import FunctionType
 from typing import Any
 
+import joblib
 import numpy as np
 import safetensors.numpy
 
@@ -25,10 +29,10 @@ SECONDS_BETWEEN_SAVES = 30
 
 
 class Checkpoint:
-    """Named arrays in `folder`, for work that depends on `inputs`: arrays, or values with a stable repr."""
+    """Named arrays in `folder`, for work that depends on `inputs`."""
 
     def __init__(self, folder: Folder, *inputs: object) -> None:
-        self.path = None if folder is None else Path(folder).expanduser() / f"{_digest(inputs)}{SUFFIX}"
+        self.path = None if folder is None else Path(folder).expanduser() / f"{digest(inputs)}{SUFFIX}"
         self._saved_at = time.monotonic()
 
     @property
@@ -59,10 +63,29 @@ def clear_checkpoints(folder: Path) -> None:
         folder.rmdir()
 
 
-def _digest(inputs: tuple[object, ...]) -> str:
-    digest = hashlib.sha256(__version__.encode())
-    for each in inputs:
-        is_array = isinstance(each, np.ndarray)
-        digest.update(repr((each.shape, each.dtype) if isinstance(each, np.ndarray) else each).encode())
-        digest.update(np.ascontiguousarray(each).data if is_array else b"")
-    return digest.hexdigest()[:32]
+def digest(inputs: object) -> str:
+    """Equal only for equal inputs. A file counts by its path, size and time, and a function as always new."""
+    hashed = hashlib.sha256(__version__.encode())
+    for part in _parts(inputs):
+        hashed.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else f"{part!r},".encode())
+    return hashed.hexdigest()[:32]
+
+
+def _parts(value: Any) -> Iterator[object]:
+    if isinstance(value, np.ndarray) and value.dtype.kind != "O":
+        yield from ((value.shape, value.dtype), value)
+    elif value is None or isinstance(value, str | int | float | slice | range | np.generic):
+        yield value
+    elif isinstance(value, Path):
+        yield (str(value.resolve()), value.stat().st_size, value.stat().st_mtime_ns) if value.is_file() else str(value)
+    elif dataclasses.is_dataclass(value):
+        yield from _parts({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+    elif isinstance(value, Mapping | list | tuple):
+        yield "items", len(value)
+        for item in value.items() if isinstance(value, Mapping) else value:
+            yield from _parts(item)
+    else:
+        try:
+            yield secrets.token_hex() if isinstance(value, FunctionType) else joblib.hash(value)
+        except (PicklingError, TypeError):
+            yield secrets.token_hex()

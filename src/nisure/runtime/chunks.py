@@ -1,19 +1,20 @@
 """The one runner for long loops: fixed chunks, a random stream for each, workers and progress."""
 
-import sys
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import TypeVar
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
-from threadpoolctl import ThreadpoolController
 
+from nisure.runtime.checkpoints import Folder
 from nisure.runtime.errors import InputError, check_count
+from nisure.runtime.journal import Journal
 from nisure.runtime.progress import tracked
+from nisure.runtime.workers import completed, library_threads, local_workers
 
 Task = TypeVar("Task")
 Output = TypeVar("Output")
@@ -29,20 +30,36 @@ class Runner:
     seed: int
     n_jobs: int | None = None
     progress: bool = False
+    checkpoint: Folder = None
+    inputs: tuple[object, ...] = ()
+    _loops: Counter[str] = field(default_factory=Counter, compare=False, repr=False)
 
     @classmethod
-    def of(cls, rng: RandomState, n_jobs: int | None, progress: bool) -> "Runner":
+    def of(cls, rng: RandomState, n_jobs: int | None, progress: bool, checkpoint: Folder = None) -> "Runner":
         if n_jobs == 0:
             raise InputError("n_jobs is 0. Give a number of workers, or -1 for all cores.")
         if n_jobs is not None:
             check_count("n_jobs", n_jobs, -1024, 4096)
         if rng is None or isinstance(rng, np.random.Generator | np.random.SeedSequence | np.random.RandomState):
             rng = int(np.random.default_rng(rng).integers(LARGEST_SEED))
-        return cls(check_count("The seed", rng, 0, LARGEST_SEED), n_jobs, progress)
+        return cls(check_count("The seed", rng, 0, LARGEST_SEED), n_jobs, progress, checkpoint)
 
     @property
     def n_workers(self) -> int:
-        return int(effective_n_jobs(self.n_jobs))
+        """On this machine."""
+        return local_workers(self.n_jobs)
+
+    def resuming(self, *inputs: object) -> "Runner":
+        """A runner that keeps finished chunks in the checkpoint, and takes up those of an earlier run.
+
+        `inputs` must hold all that its loops depend on, apart from the seed. Outputs must be arrays and plain
+        values, in lists or dicts.
+        """
+        return replace(self, inputs=inputs, _loops=Counter())
+
+    def __reduce__(self) -> tuple[type["Runner"], tuple[int, int]]:
+        """A worker needs only the random streams."""
+        return Runner, (self.seed, 1)
 
     def rng(self, purpose: str, index: int = 0) -> np.random.Generator:
         """An independent stream, the same whenever it is asked for by the same name and index."""
@@ -58,10 +75,20 @@ class Runner:
         self, work: Callable[[Task], Output], tasks: Iterable[Task], total: int, label: str, *, holds_gil: bool = False
     ) -> Iterator[Iterable[Output]]:
         """The `total` outputs as they come, in order. Work that holds Python's lock goes to processes, not threads."""
-        n_jobs, prefer = self.n_jobs if total > 1 else 1, "processes" if holds_gil else "threads"
+        journal = None
+        if self.checkpoint is not None and self.inputs:
+            self._loops[label] += 1
+            journal = Journal(
+                Path(self.checkpoint).expanduser(), (self.seed, label, self._loops[label], total, self.inputs)
+            )
+        kept = journal.places if journal else set()
+        unfinished = ((place, task) for place, task in enumerate(tasks) if place not in kept)
         # Workers are the only parallelism, which also keeps rounding the same for any number of them.
-        with library_threads(1), Parallel(n_jobs, prefer=prefer, return_as="generator") as parallel:
-            yield tracked(parallel(delayed(work)(task) for task in tasks), total, label, self.progress)
+        with (
+            library_threads(1),
+            closing(completed(work, unfinished, total - len(kept), self.n_jobs, holds_gil)) as fresh,
+        ):
+            yield _in_order(iter(tracked(fresh, total - len(kept), label, self.progress, len(kept))), total, journal)
 
     def simulate(
         self, draw: Callable[[int, np.random.Generator], np.ndarray], total: int, size: int, label: str
@@ -74,23 +101,18 @@ class Runner:
         return np.concatenate(self.map(work, chunks(total, size), label))
 
 
+def _in_order(fresh: Iterator[tuple[int, Any]], total: int, journal: Journal | None) -> Iterator[Any]:
+    early, kept = dict[int, Any](), journal.places if journal else set()
+    for place in range(total):
+        while place not in early and place not in kept:
+            finished, output = next(fresh)
+            early[finished] = output
+            if journal:
+                journal.write(finished, output)
+        yield journal.read(place) if journal and place in kept else early.pop(place)
+    next(fresh, None)  # lets the workers and the progress bar end
+
+
 def chunks(total: int, size: int) -> list[slice]:
     size = max(size, 1)
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
-
-
-@contextmanager
-def library_threads(count: int) -> Iterator[None]:
-    """Hold BLAS, and torch if it is in use, to `count` threads."""
-    with ExitStack() as restore:
-        if torch := sys.modules.get("torch"):
-            restore.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(count)
-        restore.enter_context(_thread_pools(len(sys.modules)).limit(limits=count, user_api="blas"))
-        yield
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(n_modules: int) -> ThreadpoolController:
-    """The search for loaded libraries takes milliseconds, and only an import can add one."""
-    return ThreadpoolController()

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from importlib import import_module
 from numbers import Integral, Real
 
-EXTRAS = {"torch": "torch", "SimpleITK": "registration"}
+EXTRAS = {"torch": "torch", "SimpleITK": "registration", "distributed": "cluster"}
 
 
 class InputError(ValueError):

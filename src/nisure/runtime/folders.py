@@ -9,15 +9,17 @@ import json
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import listed
 
 RECORD = "result.json"
-PENDING = ".nisure-pending"
+STAGE, PENDING, LOCK = ".nisure-stage-", ".nisure-pending", ".nisure-lock"
+SECONDS_UNTIL_STALE = 7 * 24 * 3600
 
 
 def check_destination(folder: Path, kind: str, overwrite: bool) -> None:
@@ -28,6 +30,10 @@ def check_destination(folder: Path, kind: str, overwrite: bool) -> None:
     if not os.access(nearest, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {nearest} is read-only. Choose another folder.")
     finish_pending(folder)
+    _check_replaceable(folder, kind, overwrite)
+
+
+def _check_replaceable(folder: Path, kind: str, overwrite: bool) -> None:
     if not (folder / RECORD).exists():
         return
     if not _own_files(folder):
@@ -47,38 +53,66 @@ def check_destination(folder: Path, kind: str, overwrite: bool) -> None:
 def staged(folder: Path, kind: str, overwrite: bool) -> Iterator[Path]:
     """A folder to write into, whose files appear in `folder` if the block ends without an error."""
     check_destination(folder, kind, overwrite)
-    is_new = not folder.exists()
-    stage = (folder.parent if is_new else folder) / f".nisure-{secrets.token_hex(6)}"
+    home = folder if folder.exists() else folder.parent
+    _sweep(home)
+    stage = home / f"{STAGE}{secrets.token_hex(6)}"
     stage.mkdir(parents=True)
     try:
         yield stage
-        check_destination(folder, kind, overwrite)  # another run may have finished meanwhile
         if not folder.exists():
-            stage.rename(folder)
-            return
-        foreign = {name for name in files_under(stage) if os.path.lexists(folder / name)} - _own_files(folder)
-        if foreign:
-            raise InputError(
-                f"{folder} holds files that nisure did not write and would replace: "
-                f"{listed(sorted(foreign))}. Move them, or choose another folder."
-            )
-        stage.rename(folder / PENDING)
-        finish_pending(folder)
+            with suppress(OSError):  # another run may have made it just now
+                stage.rename(folder)
+                return
+        with _locked(folder):
+            _move_up(folder)
+            _check_replaceable(folder, kind, overwrite)  # another run may have finished meanwhile
+            if foreign := {name for name in files_under(stage) if os.path.lexists(folder / name)} - _own_files(folder):
+                raise InputError(
+                    f"{folder} holds files that nisure did not write and would replace: "
+                    f"{listed(sorted(foreign))}. Move them, or choose another folder."
+                )
+            stage.rename(folder / PENDING)
+            _move_up(folder)
     finally:
         shutil.rmtree(stage, ignore_errors=True)
 
 
 def finish_pending(folder: Path) -> None:
+    if (folder / PENDING).is_dir():
+        with _locked(folder):
+            _move_up(folder)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """One process at a time changes a folder. The system frees the lock if that process is killed."""
+    from filelock import FileLock
+
+    with FileLock(folder / LOCK):
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                (folder / LOCK).unlink()
+
+
+def _move_up(folder: Path) -> None:
     pending = folder / PENDING
-    if not pending.is_dir():
-        return
     if (pending / RECORD).exists():
         for name in _own_files(folder) - _own_files(pending):
             (folder / name).unlink(missing_ok=True)
         for name in sorted(files_under(pending), key=lambda name: name == RECORD):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (pending / name).replace(folder / name)
-    shutil.rmtree(pending)
+    shutil.rmtree(pending, ignore_errors=True)
+
+
+def _sweep(home: Path) -> None:
+    """Remove what killed runs left staged, once no live run can still be writing it."""
+    for stage in home.glob(f"{STAGE}*"):
+        with suppress(OSError):
+            if time.time() - stage.stat().st_mtime > SECONDS_UNTIL_STALE:
+                shutil.rmtree(stage)
 
 
 def files_under(folder: Path) -> list[str]:

@@ -34,6 +34,7 @@ class Classifier:
     description: str
     symmetric: bool
     prepare: Callable[[Problem], Solver]
+    identity: Any  # all that sets its predictions apart: a built-in one's name and settings, or the estimator
 
 
 def choose_classifiers(wanted: Any, penalty: float = 1.0) -> list[Classifier]:
@@ -65,11 +66,11 @@ def _built_in(name: str, penalty: float, instance: int) -> Classifier:
         )
 
     description = kind.description.format(penalty=penalty, c=1 / penalty, shrinkage=penalty / (1 + penalty))
-    return Classifier(name, description, kind.symmetric, prepare)
+    return Classifier(name, description, kind.symmetric, prepare, (name, penalty, instance))
 
 
 def _refitted(estimator: Any) -> Classifier:
     from nisure.decoding.classifiers.refit import Refit, check_estimator
 
     check_estimator(estimator)
-    return Classifier("", " ".join(repr(estimator).split()), True, lambda problem: Refit(estimator, problem))
+    return Classifier("", " ".join(repr(estimator).split()), True, lambda problem: Refit(estimator, problem), estimator)

@@ -1,6 +1,7 @@
 """The two-level permutation test, and prevalence inference."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,11 @@ from nisure.decoding.maps.null_maps import NullMaps
 from nisure.decoding.scoring import with_exact_ties
 from nisure.inputs.grids import Grid
 from nisure.inputs.masks import describe_mask
+from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner, chunks
 from nisure.runtime.errors import check_between, check_choice, check_count
 from nisure.runtime.jit import kernel
+from nisure.runtime.workers import library_threads
 from nisure.stats.prevalence import minimum_pvalue, prevalence_bound, prevalence_pvalue
 from nisure.stats.pvalues import rank_pvalue
 
@@ -27,6 +30,7 @@ VALUES_IN_A_TASK, VOXELS_IN_A_TILE = 2**22, 512
 MAJORITY = 0.5
 
 
+@library_threads(1)
 def group_test(
     results: Any,
     *,
@@ -34,6 +38,7 @@ def group_test(
     correction: str = "max",
     n_permutations: int | None = None,
     alpha: float = 0.05,
+    checkpoint: Folder = None,
     rng: RandomState = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -53,6 +58,8 @@ def group_test(
         Draws of one labelling for each subject: 100,000 by default, and 10,000 for maps. If there are no
         more combinations than this, all are used.
     alpha : float
+    checkpoint : path, optional
+        A folder in which unfinished work is kept, so that the same call with the same seed resumes.
     rng : int or numpy.random.Generator, optional
     n_jobs : int, optional
     progress : bool
@@ -68,7 +75,7 @@ def group_test(
     """
     correction = check_choice("correction", correction, CORRECTIONS)
     alpha = check_between("alpha", alpha, 1e-6, 0.5)
-    runner, notes = Runner.of(rng, n_jobs, progress), list[str]()
+    runner, notes = Runner.of(rng, n_jobs, progress, checkpoint), list[str]()
     pools = read_pools(results, mask, notes)
     usual, most = (USUAL_DRAWS, MOST_DRAWS) if pools.grid is None else (USUAL_MAP_DRAWS, MOST_MAP_DRAWS)
     n_subjects = len(pools.scores)
@@ -88,6 +95,7 @@ def group_test(
             np.zeros(1),
         )
     else:
+        runner = runner.resuming(pools.scores, pools.voxels, pools.chance, draws)
         maps, minima = _group_maps(pools, draws, runner)
         tested = AccuracyMap(
             pools.grid,
@@ -159,7 +167,8 @@ def _group_maps(pools: Pools, draws: np.ndarray, runner: Runner) -> tuple[NullMa
     lowest, highest = (float(extreme([extreme(pool) for pool in pools.scores])) for extreme in (np.min, np.max))
     maps = NullMaps.empty(len(draws), n_voxels, lowest, highest if highest > lowest else lowest + 1)
     rows = draws + np.cumsum([0, *map(len, pools.scores[:-1])])
-    tasks = [
+    scale = replace(maps, levels=np.empty(0))
+    places = [
         (tile, batch)
         for tile in chunks(n_voxels, VOXELS_IN_A_TILE)
         for batch in chunks(len(draws), VALUES_IN_A_TASK // VOXELS_IN_A_TILE)
@@ -168,11 +177,11 @@ def _group_maps(pools: Pools, draws: np.ndarray, runner: Runner) -> tuple[NullMa
     def work(task: tuple[slice, slice]) -> tuple[np.ndarray, np.ndarray]:
         tile, batch = task
         means, minima = _combine(np.concatenate([pool[:, tile] for pool in pools.scores]), rows[batch])
-        return maps.level(means), minima
+        return scale.level(means), minima
 
     highest_minima = np.full(len(draws), -np.inf)
-    with runner.stream(work, tasks, len(tasks), "Combining subjects") as outputs:
-        for (tile, batch), (levels, minima) in zip(tasks, outputs, strict=True):
+    with runner.stream(work, places, len(places), "Combining subjects") as outputs:
+        for (tile, batch), (levels, minima) in zip(places, outputs, strict=True):
             maps.levels[batch, tile] = levels
             highest_minima[batch] = np.maximum(highest_minima[batch], minima)
     return maps, highest_minima

@@ -1,7 +1,7 @@
 """Family-wise p-values three ways: the maximum, cluster mass and threshold-free cluster enhancement."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,7 @@ def correct(maps: NullMaps, voxels: np.ndarray, chance: float, runner: Runner) -
     """Heights are measured from `chance`. The true labelling counts as one of the maps, so tests are exact."""
     thresholds, uncorrected = _voxelwise(maps.levels, runner)
     neighbours, baseline = face_neighbours(voxels), int(maps.level(chance))
+    scale = replace(maps, levels=np.empty(0))  # each task brings its own maps, so workers need only this
     unit = (maps.highest - maps.lowest) / LEVELS
     box = voxels[*(slice(index.min(), index.max() + 1) for index in np.nonzero(voxels))]
 
@@ -38,15 +39,16 @@ def correct(maps: NullMaps, voxels: np.ndarray, chance: float, runner: Runner) -
         passing[box] = np.where(levels > thresholds, np.maximum(heights, 0), 0)
         clusters = signed_clusters(passing, 0)
         return {
-            "max": maps.value(levels),
+            "max": scale.value(levels),
             "cluster": np.r_[0, clusters.masses][clusters.labels[box]],
             "tfce": tfce(heights, neighbours),
         }
 
-    def work(rows: slice) -> list[list[float]]:
-        return [[values.max() for values in statistics(levels).values()] for levels in maps.levels[rows]]
+    def work(rows: np.ndarray) -> list[list[float]]:
+        return [[values.max() for values in statistics(levels).values()] for levels in rows]
 
-    table = np.concatenate(runner.map(work, chunks(len(maps.levels), MAPS_IN_A_TASK), "Correcting"))
+    tasks = [maps.levels[rows] for rows in chunks(len(maps.levels), MAPS_IN_A_TASK)]
+    table = np.concatenate(runner.map(work, tasks, "Correcting"))
     largest, observed = dict(zip(CORRECTIONS, table.T, strict=True)), statistics(maps.levels[0])
     pvalues = {name: rank_pvalue(observed[name], largest[name], includes_observed=True) for name in CORRECTIONS}
     return Corrected(pvalues, largest, uncorrected)
@@ -57,11 +59,10 @@ def _voxelwise(levels: np.ndarray, runner: Runner) -> tuple[np.ndarray, np.ndarr
     n_maps = len(levels)
     rank = n_maps - math.ceil(CLUSTER_FORMING_PVALUE * n_maps - 1e-9)
 
-    def work(columns: slice) -> tuple[np.ndarray, np.ndarray]:
-        values = np.ascontiguousarray(levels[:, columns].T)
+    def work(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values = np.ascontiguousarray(columns.T)
         return np.partition(values, rank, axis=1)[:, rank].copy(), (values >= values[:, :1]).mean(axis=1)
 
-    thresholds, pvalues = zip(
-        *runner.map(work, chunks(levels.shape[1], VALUES_IN_A_TASK // n_maps), "Ranking"), strict=True
-    )
+    tasks = [levels[:, columns] for columns in chunks(levels.shape[1], VALUES_IN_A_TASK // n_maps)]
+    thresholds, pvalues = zip(*runner.map(work, tasks, "Ranking"), strict=True)
     return np.concatenate(thresholds), np.concatenate(pvalues)

@@ -16,8 +16,10 @@ from nisure.decoding.plan import Plan, make_plan
 from nisure.decoding.relabelling import MOST_PERMUTATIONS
 from nisure.decoding.scoring import Scores
 from nisure.decoding.study import Study, read_study
+from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_count
+from nisure.runtime.workers import library_threads
 from nisure.stats import normality
 
 PAPER_CLASSIFIERS = ("logistic", "ridge", "gnb", "smlr", "svm")
@@ -25,6 +27,7 @@ PAPER_SCHEMES = ("volumes", "test-only")
 MOST_CLASSIFIERS = 50
 
 
+@library_threads(1)
 def audit_normality(
     data: Any,
     labels: Any = None,
@@ -36,6 +39,7 @@ def audit_normality(
     n_distributions: int = 1000,
     distribution_size: int = 1000,
     allow_fixed_order: bool = False,
+    checkpoint: Folder = None,
     rng: RandomState = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -58,6 +62,8 @@ def audit_normality(
         The size of the pool.
     n_distributions, distribution_size : int
         How many distributions are drawn from it, and how large they are.
+    checkpoint : path, optional
+        A folder in which unfinished work is kept, so that the same call with the same seed resumes.
     rng : int or numpy.random.Generator, optional
     n_jobs : int, optional
     progress : bool
@@ -80,7 +86,7 @@ def audit_normality(
         check_count("n_distributions", n_distributions, 1, 100_000),
         check_count("distribution_size (less than the pool)", distribution_size, 8, n_permutations - 1),
     )
-    runner, notes = Runner.of(rng, n_jobs, progress), list[str]()
+    runner, notes = Runner.of(rng, n_jobs, progress, checkpoint), list[str]()
     study = read_study(data, labels, DataOptions.of(cv=cv, **reading), runner, notes)
     splits, names = study.splits, [each.name for each in classifiers]
     symmetric = all(each.symmetric for each in classifiers)

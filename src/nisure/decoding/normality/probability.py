@@ -41,7 +41,7 @@ def group_table(pools: np.ndarray, names: list[str], resampling: Resampling, run
             "skew": normality.skewness(pool),
         }
 
-    return pd.DataFrame(runner.map(work, range(len(groups)), "Testing normality"))
+    return pd.DataFrame(runner.resuming(pools, names, resampling).map(work, range(len(groups)), "Testing normality"))
 
 
 def size_table(groups: pd.DataFrame) -> pd.DataFrame:

@@ -19,13 +19,16 @@ from nisure.decoding.searchlight.scanners import EachSphere, Scanner, choose_sca
 from nisure.decoding.searchlight.spheres import find_spheres
 from nisure.decoding.study import read_study
 from nisure.inputs.masks import describe_mask, read_mask
+from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner, chunks
 from nisure.runtime.errors import InputError, check_between, check_choice, check_count
+from nisure.runtime.workers import library_threads
 
 MOST_PERMUTATIONS = 100_000
 POOL_SIZE = 100  # null maps kept for a group test, as in Stelzer et al.
 
 
+@library_threads(1)
 def searchlight(
     imgs: Any,
     labels: Any = None,
@@ -42,6 +45,7 @@ def searchlight(
     n_permutations: int = 2048,
     allow_fixed_order: bool = False,
     alpha: float = 0.05,
+    checkpoint: Folder = None,
     rng: RandomState = None,
     n_jobs: int | None = None,
     progress: bool = False,
@@ -82,7 +86,7 @@ def searchlight(
     scheme = check_choice("scheme", scheme, SCHEMES)
     n_permutations = check_count("n_permutations", n_permutations, 1, MOST_PERMUTATIONS)
     alpha = check_between("alpha", alpha, 1e-6, 0.5)
-    runner, notes = Runner.of(rng, n_jobs, progress), list[str]()
+    runner, notes = Runner.of(rng, n_jobs, progress, checkpoint), list[str]()
 
     study = read_study(imgs, labels, DataOptions.of(cv=cv, runs=runs, mask=mask, **reading), runner, notes)
     if len(study.grid.axes) < 2 and not study.grid.placed:
@@ -105,9 +109,9 @@ def searchlight(
 
     problem = replace(plan.problem(study.features[:, :0], study.design, runner.seed), penalty=penalty)
     maps = NullMaps.empty(n_maps, len(members))
-    accuracy = _scan(
-        [choose_scanner(each, problem, plan) for each in classifiers], study.features, members, maps, runner
-    )
+    runner = runner.resuming(study.features, centres, members, problem, plan, [each.identity for each in classifiers])
+    scanners = [choose_scanner(each, problem, plan) for each in classifiers]
+    accuracy = _scan(scanners, study.features, members, maps, runner)
     corrected = None if study.withholds_pvalue(allow_fixed_order, notes) else correct(maps, centres, chance, runner)
     kept = np.r_[0, np.sort(1 + runner.rng("pool").permutation(n_maps - 1)[:POOL_SIZE])]
     background = study.stack.first_volume() if study.grid.placed else None

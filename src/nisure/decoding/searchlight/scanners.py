@@ -38,11 +38,12 @@ class EachSphere:
 
 
 def choose_scanner(classifier: Classifier, problem: Problem, plan: Plan) -> Scanner:
-    if classifier.name == "ridge" and plan.retrains:
+    kind = classifier.name.split()[0]  # a repeated one is numbered
+    if kind == "ridge" and plan.retrains:
         from nisure.decoding.searchlight.ridge import RidgeScanner
 
         return RidgeScanner(problem, plan)
-    if classifier.name == "gnb" and plan.retrains:
+    if kind == "gnb" and plan.retrains:
         from nisure.decoding.searchlight.naive_bayes import NaiveBayesScanner
 
         return NaiveBayesScanner(problem, plan)

@@ -25,12 +25,14 @@ from nisure.power.tests import choose_test
 from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner, chunks
 from nisure.runtime.errors import InputError, check_between, check_choice, check_count
+from nisure.runtime.workers import library_threads
 
 STRATEGIES = ("resampling", "bootstrap", "synthetic")
 PAPER_SIZES = range(20, 501, 20)
 VALUES_IN_A_DRAW = 2**24
 
 
+@library_threads(1)
 def power_curves(
     a: Any,
     b: Any = None,
@@ -91,7 +93,11 @@ def power_curves(
     tests = dict(map(choose_test, test if isinstance(test, list | tuple) else [test]))
     alpha, n_trials = check_between("alpha", alpha, 1e-4, 0.5), check_count("n_trials", n_trials, 1, 100_000)
     offset = "auto" if str(offset).lower() == "auto" else check_between("offset", offset, 0, 1)
-    grid, runner, notes = np.array(checked_sizes(sizes) or PAPER_SIZES), Runner.of(rng, n_jobs, progress), list[str]()
+    grid, runner, notes = (
+        np.array(checked_sizes(sizes) or PAPER_SIZES),
+        Runner.of(rng, n_jobs, progress, checkpoint),
+        list[str](),
+    )
     known = tuple(map(_sampler, (a, b))) if hasattr(a, "rvs") or callable(a) else None
     chosen = _strategies(strategies, known is not None, generator is not None, offset == "auto")
 
@@ -111,15 +117,14 @@ def power_curves(
         )
         sources["bootstrap"] = [_bootstrap(rows if axes is None else rows @ axes) for rows in pilot.groups.members]
         if "synthetic" in chosen:
-            models, sources["synthetic"] = _synthetic(
-                pilot, as_generator(generator), tags is not None, runner, checkpoint
-            )
+            models, sources["synthetic"] = _synthetic(pilot, as_generator(generator), tags is not None, runner)
 
     pvalues: dict[tuple[str, str], np.ndarray] = {}
     for name in chosen:
         draws = [each if name == "bootstrap" else _projected(each, axes) for each in sources[name]]
-        drawn = trial_pvalues(draws, list(tests.values()), support, grid, n_trials, runner, f"Trials: {name}")
-        pvalues |= {(test, name): drawn[:, index] for index, test in enumerate(tests)}
+        own = runner if known else runner.resuming(test, pilot.groups, support, axes, grid, [m.record for m in models])
+        drawn = trial_pvalues(draws, list(tests.values()), support, grid, n_trials, own, f"Trials: {name}")
+        pvalues |= {(each, name): drawn[:, index] for index, each in enumerate(tests)}
     offsets = {}
     for name in tests if "synthetic" in chosen else ():
         drawn = pvalues[name, "synthetic"]
@@ -175,14 +180,14 @@ def _read_sample(a: Any, b: Any, compare: Any, tags: Any, mask: Any, notes: list
 
 
 def _synthetic(
-    pilot: Pilot, generator: Generator, is_conditional: bool, runner: Runner, checkpoint: Folder
+    pilot: Pilot, generator: Generator, is_conditional: bool, runner: Runner
 ) -> tuple[list[Generator], list[Draw]]:
     """Algorithm 1 fits a generator to each sample, and Algorithm 2 one to both."""
     parts = [pilot.groups] if is_conditional else [Groups((rows,)) for rows in pilot.groups.members]
     models, draws = [], list[Draw]()
     for index, part in enumerate(parts):
-        own = Runner.of(runner.rng("generator", index), runner.n_jobs, runner.progress)
-        models.append(model := synthetic.fit_to_groups(part, pilot.support, generator, own, checkpoint))
+        own = Runner.of(runner.rng("generator", index), runner.n_jobs, runner.progress, runner.checkpoint)
+        models.append(model := synthetic.fit_to_groups(part, pilot.support, generator, own))
         draws += [partial(_generated, model, tags) for tags in synthetic.GROUP_TAGS[: len(part.sizes)]]
     return models, draws
 

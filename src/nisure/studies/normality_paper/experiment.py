@@ -16,9 +16,11 @@ from nisure.inputs.masks import read_mask
 from nisure.inputs.registration import realign
 from nisure.inputs.sheets import read_numbers
 from nisure.inputs.tables import read_table
+from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import has_extra
 from nisure.runtime.progress import tracked
+from nisure.runtime.workers import library_threads
 from nisure.studies.normality_paper.result import NormalityReproduction
 
 PAIRS = ("face/house", "face/scrambledpix", "bottle/shoe", "bottle/scissors", "chair/scissors")
@@ -37,15 +39,17 @@ class Region:
     motion: np.ndarray | None = None
 
 
+@library_threads(1)
 def reproduce_normality(
     folder: str | os.PathLike[str] | None = None,
     *,
     full: bool = False,
+    checkpoint: Folder = None,
     rng: RandomState = None,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> NormalityReproduction:
-    runner, notes = Runner.of(rng, n_jobs, progress), list[str]()
+    runner, notes = Runner.of(rng, n_jobs, progress, checkpoint), list[str]()
     subjects = paper_subjects(folder)
     regions = [region for subject in subjects for region in _plain(subject)] + list(
         _corrected(subjects[0], runner, notes)
@@ -57,7 +61,13 @@ def reproduce_normality(
     }
 
     def audit(region: Region, pair: str, **options: Any) -> NormalityAudit:
-        reading = {"classes": pair.split("/"), "confounds": region.confounds, **sizes, **options}
+        reading = {
+            "classes": pair.split("/"),
+            "confounds": region.confounds,
+            "checkpoint": checkpoint,
+            **sizes,
+            **options,
+        }
         return audit_normality(region.values, region.subject.labels, rng=runner.seed, n_jobs=n_jobs, **reading)
 
     cells = [(region, pair) for region in regions for pair in PAIRS]
