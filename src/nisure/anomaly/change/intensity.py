@@ -42,14 +42,14 @@ def _half_bias(volumes: Volumes, inside: np.ndarray, voxel_mm: float) -> np.ndar
     cells = np.ravel_multi_index([index // factor for index in np.nonzero(tissue)], shape)
     ratio = _without_contrast(last - first, last + first, cells)
 
-    sigma, field = BIAS_SIGMA_MM / (factor * voxel_mm), np.full(shape, np.median(ratio[::5]))
+    sigma, field = BIAS_SIGMA_MM / (factor * voxel_mm), np.full(shape, np.median(ratio))
     for _ in range(2):
         weights = cauchy_weights(ratio - field.take(cells))
         totals, sums = (np.bincount(cells, each, field.size).reshape(shape) for each in (weights, weights * ratio))
         around = ndimage.gaussian_filter(totals, sigma, mode="constant") + 1e-6
         for _ in range(BIAS_PASSES):  # each takes up what smoothing flattened in the one before
             field += ndimage.gaussian_filter(sums - totals * field, sigma, mode="constant") / around
-    return enlarged(np.exp(field / 2).astype(np.float32), factor, inside.shape)
+    return np.exp(enlarged(field.astype(np.float32) / 2, factor, inside.shape))
 
 
 def _without_contrast(ratio: np.ndarray, level: np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ def _without_contrast(ratio: np.ndarray, level: np.ndarray, cells: np.ndarray) -
 
 def cauchy_weights(residual: np.ndarray) -> np.ndarray:
     """Near 1 for usual residuals, and near 0 for those of real change, lesions and vessels."""
-    return 1 / (1 + (residual / (6 * np.median(np.abs(residual[::5])) + 1e-3)) ** 2)
+    return 1 / (1 + (residual / (6 * np.median(np.abs(residual)) + 1e-3)) ** 2)
 
 
 def _sampled_quantiles(volume: np.ndarray, inside: np.ndarray) -> np.ndarray:

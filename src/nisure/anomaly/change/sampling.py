@@ -1,11 +1,10 @@
-"""Trilinear interpolation, for the inner loops of alignment and flow. Places past an edge take the edge's value."""
+"""Interpolation and smoothing, for the inner loops of alignment and flow. Places past an edge take the edge's value."""
 
 import numpy as np
-from scipy import ndimage
 
 from nisure.runtime.jit import inlined, kernel
 
-SMOOTHING_VOXELS = 0.5
+TAPS = (np.exp([-2, 0, -2]) / (1 + 2 * np.exp(-2))).astype(np.float32)
 
 
 @inlined
@@ -64,8 +63,23 @@ def displaced(volume: np.ndarray, field: np.ndarray, share: float) -> np.ndarray
     return moved
 
 
+@kernel
 def smoothed(volume: np.ndarray) -> np.ndarray:
-    return ndimage.gaussian_filter(volume, SMOOTHING_VOXELS, mode="nearest", radius=1)
+    """A Gaussian blur with an sd of half a voxel, over the nearest 27."""
+    nx, ny, nz = volume.shape
+    blurred, row = np.empty_like(volume), np.empty(nz + 2, np.float32)
+    for i in range(nx):
+        for j in range(ny):
+            row[:] = 0
+            for a in range(3):
+                for b in range(3):
+                    x, y, tap = min(max(i + a - 1, 0), nx - 1), min(max(j + b - 1, 0), ny - 1), TAPS[a] * TAPS[b]
+                    for k in range(nz):
+                        row[k + 1] += tap * volume[x, y, k]
+            row[0], row[-1] = row[1], row[-2]
+            for k in range(nz):
+                blurred[i, j, k] = TAPS[0] * (row[k] + row[k + 2]) + TAPS[1] * row[k + 1]
+    return blurred
 
 
 def enlarged(volume: np.ndarray, factor: int, shape: tuple[int, ...]) -> np.ndarray:

@@ -15,6 +15,7 @@ from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import dimensions
 
 THINNEST_VOXELS, COARSEST_MM = 8, 6.5
+NARROWEST_MM, WIDEST_MM = 60, 1000
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,10 @@ def open_scan(image: Any, name: str) -> Source:
         raise InputError(
             f"{name} has {dimensions(source.grid.shape)} voxels of up to {source.grid.voxel_mm.max():.3g} mm. "
             f"Give a 3-D T1 scan, at least {THINNEST_VOXELS} voxels thick, with voxels of at most {COARSEST_MM} mm."
+        )
+    if not NARROWEST_MM < (width := np.max(source.grid.voxel_mm * source.grid.shape)) < WIDEST_MM:
+        raise InputError(
+            f"{name} is {width:.3g} mm across, which no scan of a head is. Repair its header's voxel size."
         )
     return source
 

@@ -1,0 +1,79 @@
+import re
+
+import nibabel
+import numpy as np
+import pandas as pd
+import pytest
+
+import nisure
+from nisure.anomaly.change import cohort, cohort_result
+
+AWKWARD = "../<script>é"
+
+
+@pytest.fixture(scope="module")
+def table(coarse_pair, tmp_path_factory):
+    """One grows, one is listed backwards and shrinks, one changes site, one has a damaged file, and one came once."""
+    folder, rows = tmp_path_factory.mktemp("private"), []
+    visits = {"2019-03-14": coarse_pair.first, "2021-03-14": coarse_pair.last}
+    for number, subject in enumerate(["001", AWKWARD, "moved", "damaged", "once"]):
+        dates = list(visits)[:: -1 if subject == AWKWARD else 1]
+        for date, scan in zip(dates[: 1 if subject == "once" else 2], visits.values(), strict=False):
+            scan.to_filename(folder / f"{number}_{date}.nii")
+            rows.append((f"{number}_{date}.nii", subject, date, 70, date[:4] if subject == "moved" else "A", -0.5))
+    (folder / "3_2021-03-14.nii").write_bytes(b"not an image")
+    pd.DataFrame(rows, columns=["image", "subject", "date", "age", "site", "z"]).to_csv(
+        folder / "scans.csv", index=False
+    )
+    return folder / "scans.csv"
+
+
+@pytest.fixture(scope="module")
+def maps(table):
+    return nisure.change_maps(table, voxel_mm=4, checkpoint=table.parent / "unfinished")
+
+
+def test_bad_pairs_are_left_out_with_their_reasons_and_the_rest_go_on(maps):
+    assert maps.table.subject.tolist() == ["001", AWKWARD]
+    assert maps.pairs.outcome.tolist() == ["passed", "passed", "failed", "skipped", "skipped"]
+    for reason in ("site or protocol changed", "Cannot read the last scan (row 9)", "only one scan"):
+        assert reason in maps.summary()
+
+
+def test_a_map_is_the_pairs_change_in_percent_a_year(maps, coarse_pair):
+    whole = nisure.change_map(coarse_pair.first, coarse_pair.last, voxel_mm=4).volume
+    for image, sign in zip(maps.table.image, (1, -1), strict=True):
+        np.testing.assert_allclose(nibabel.load(image).get_fdata(), sign * 100 * whole * 365.25 / 731, atol=0.01)
+
+
+def test_the_command_on_two_workers_writes_the_same_maps_and_nothing_private(maps, table, command, tmp_path):
+    record = command("change", table, "--voxel-mm", 4, "--jobs", 2)
+    out = tmp_path / "out"
+    written = pd.read_csv(out / "maps.tsv", sep="\t", dtype={"subject": str})
+    assert (record["n_maps"], list(written)) == (2, ["subject", "image", "age", "interval", "site", "z"])
+    assert written[["age", "interval", "z"]].to_numpy() == pytest.approx(np.array([[70, 2, -0.5]] * 2), abs=0.01)
+    for here, there in zip(written.image, maps.table.image, strict=True):
+        np.testing.assert_array_equal(nibabel.load(out / here).get_fdata(), nibabel.load(there).get_fdata())
+    assert len(list(out.glob("pictures/*.png"))) == 3
+    for name in ("report.html", "result.json", "maps.tsv", "pairs.tsv"):
+        assert not re.search("-03-14|private", (out / name).read_text())
+    assert "<script" not in (out / "report.html").read_text()
+    pd.testing.assert_frame_equal(nisure.load(out).pairs, maps.pairs)
+
+
+def test_a_checkpoint_spares_the_measuring_and_a_long_report_links_its_pictures(maps, table, monkeypatch, tmp_path):
+    measure, measured = cohort.evidence, []
+    monkeypatch.setattr(cohort, "evidence", lambda *scans: measured.append(scans[0].name[0]) or measure(*scans))
+    for module in (cohort, cohort_result):
+        monkeypatch.setattr(module, "MOST_SHOWN", 1)
+    again = nisure.change_maps(table, voxel_mm=4, checkpoint=table.parent / "unfinished", keep_failed=True)
+    assert measured == ["3"]  # the damaged pair alone is tried again
+    assert again.pairs.ventricle_rate[:2].tolist() == maps.pairs.ventricle_rate[:2].tolist()
+    assert (again.n_maps, again.shown) == (3, (2,))
+    links = re.findall(r'href="(pictures[^"]+)"', (again.save(tmp_path) / "report.html").read_text())
+    assert [(tmp_path / link).is_file() for link in links] == [True, True]
+
+
+def test_when_no_pair_can_be_measured_the_call_fails_with_the_reasons(table):
+    with pytest.raises(nisure.InputError, match="less than 5 years apart"):
+        nisure.change_maps(table, min_interval=5, voxel_mm=4)
