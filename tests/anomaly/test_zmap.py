@@ -56,6 +56,17 @@ def test_an_outline_that_sticks_out_is_not_extreme(rng):
     assert residuals[15:19, 5:19].max() < 3  # though 3 is over ten times the sd of those pixels
 
 
+@pytest.mark.parametrize("wildness", [6, 1e4])
+def test_wild_training_maps_do_not_blind_the_model(rng, wildness):
+    maps, people = cohort(rng, 170)
+    clean = nisure.fit_normative(maps[:140], people[:140], detector="zmap", rng=0)
+    maps[:4] += wildness * rng.normal(size=(4, 16, 20))
+    spoilt = nisure.fit_normative(maps[:140], people[:140], detector="zmap", rng=0)
+    before, after = (each.detect(maps[140:], people[140:], selective=False).residuals for each in (clean, spoilt))
+    assert np.std(after - before) < 0.15
+    assert (clean.notes, "count for less" in spoilt.notes[0]) == ((), True)
+
+
 def test_a_curved_trend_with_age_is_learnt(rng):
     maps, people = cohort(rng, 400)
     maps += ((people.age.to_numpy() - 50) ** 2 / 100)[:, None, None]

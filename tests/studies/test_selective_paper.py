@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -42,9 +43,10 @@ def test_a_table_of_ones_own(small, rng):
     assert not result.is_simulated
 
 
-def test_the_time_needed_grows_with_the_cohort(monkeypatch):
+def test_the_time_needed_is_scaled_up_from_a_little_work(monkeypatch):
     monkeypatch.setattr(noise, "PAPER_SLICE_PIXELS", 16)
     monkeypatch.setattr(noise, "N_TIMED_STEPS", 1)
     monkeypatch.setattr(noise, "PAPER", replace(noise.PAPER, network=replace(noise.PAPER.network, channels=(2, 2, 2))))
-    few, many = (noise.hours_needed(count, count, Runner(0), "cpu") for count in (20, 20_000))
-    assert all(0 < 10 * less < more for less, more in zip(few, many, strict=True))
+    monkeypatch.setattr(noise, "time", SimpleNamespace(perf_counter=iter([0, 3.6, 3.6 + 7.2]).__next__))
+    # 1,000 epochs of 38 steps at 3.6 s, and 1,200 tests at 3.6 s on two workers.
+    assert noise.hours_needed(600, 1200, Runner(0, 2), "cpu") == pytest.approx((38, 0.6))

@@ -31,7 +31,9 @@ class Learning:
     ) -> NormativeModel:
         data, choices = self.data, self.choices
         training, calibration = data.rows(data.split.training), data.rows(data.split.calibration)
-        zmap, zmaps = ZMap.of_cohort(training) if choices.preset.is_paper else ZMap.fit(training, choices.smoothing_mm)
+        zmap, zmaps = (
+            ZMap.of_cohort(training) if choices.preset.is_paper else ZMap.fit(training, choices.smoothing_mm, notes)
+        )
         detectors = {"zmap": Detector.plain(data.support, zmap)}
         if choices.detector == "cvae":
             detectors["cvae"] = self._with_network(detectors["zmap"], zmaps, training.design, checkpoint)

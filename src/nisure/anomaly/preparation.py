@@ -34,7 +34,7 @@ class Prepared:
     signatures: np.ndarray
 
     def rows(self, rows: np.ndarray) -> Healthy:
-        return Healthy(self.maps[rows], self.design[rows], self.coding.owners, self.support, self.roi)
+        return Healthy(self.maps[rows], self.design[rows], self.coding.owners, self.support, self.roi, rows)
 
 
 def prepare(
@@ -56,7 +56,11 @@ def prepare(
     units.blank_folds(values, meaning)
     pixels = finite_voxels(values, cohort.stack.sample_names, notes)
     # Judged on the training maps alone, so that those set aside stay exchangeable with new people.
-    pixels[pixels] = varying_voxels(keep_columns(values[split.training], pixels), notes)
+    is_training = np.isin(range(len(values)), split.training)[:, None]
+    extremes = np.array(
+        [values.min(0, initial=np.inf, where=is_training), values.max(0, initial=-np.inf, where=is_training)]
+    )
+    pixels[pixels] = varying_voxels(keep_columns(extremes, pixels), notes)
     values, roi = keep_columns(values, pixels), region.ravel()[pixels]
     if not roi.any():
         raise InputError("No pixel of the region of interest varies across the healthy maps. Check the region.")

@@ -12,6 +12,7 @@ from nisure.anomaly.detectors.regression import Terms
 from nisure.stats.pvalues import rank_pvalue
 
 DIRECTIONS = {"both": 0, "above": 1, "below": -1}
+FURTHEST = 12  # median absolute deviations, so that one wild map cannot tilt the fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class RoiMean:
     def fit(cls, means: np.ndarray, design: np.ndarray, terms: Terms, sign: int) -> "RoiMean":
         """By weighted least squares, in turn with the scale. It still has to be calibrated."""
         columns, weights = terms.columns(design), np.ones(len(means))
+        centre, reach = np.median(means), FURTHEST * (np.median(np.abs(means - np.median(means))) or np.inf)
+        means = np.clip(means, centre - reach, centre + reach)
         for _ in range(2):
             weighted, targets = columns * weights[:, None], means * weights
             penalties = regression.choose_penalties(
@@ -34,8 +37,7 @@ class RoiMean:
             )
             inverse = regression.inverse_scatter(weighted, penalties)
             coefficients = inverse @ (weighted.T @ targets)
-            spare = np.maximum(1 - regression.leverages(weighted, inverse), 1e-3)
-            sizes = np.abs(means - columns @ coefficients) * np.sqrt(np.pi / 2 / spare)
+            sizes = np.abs(means - columns @ coefficients) * np.sqrt(np.pi / 2) / regression.spare(weighted, inverse)
             log_scale = regression.fit_log_scale(columns, sizes, terms.groups)
             level = np.mean(columns @ log_scale)
             weights = np.exp(level - columns @ log_scale)

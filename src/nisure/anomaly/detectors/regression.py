@@ -50,6 +50,11 @@ def leverages(columns: np.ndarray, inverse: np.ndarray) -> np.ndarray:
     return np.sum(columns @ inverse * columns, axis=1)
 
 
+def spare(columns: np.ndarray, inverse: np.ndarray) -> np.ndarray:
+    """The share of each row's sd that fitting leaves in its residual."""
+    return np.sqrt(np.maximum(1 - leverages(columns, inverse), 1e-3))
+
+
 def choose_penalties(
     columns: np.ndarray, targets: np.ndarray, groups: np.ndarray, for_categories: Sequence[float]
 ) -> np.ndarray:

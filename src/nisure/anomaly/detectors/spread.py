@@ -10,6 +10,7 @@ import numpy as np
 
 SD_FLOOR = 0.3  # of the median sd, so that a nearly constant pixel cannot give a huge z
 GAUSSIAN_SIXTH_MOMENT = 15
+MOST_RAISED = 1.5  # so that one person's lesion cannot blind the model to the next one's
 RIM_PERCENTILE = 90
 
 
@@ -42,7 +43,8 @@ class Spread:
         return self._sd((self.squares - own) / (self.count - 1), (self.sixths - _cubed(own)) / (self.count - 1))
 
     def _sd(self, variance: np.ndarray, sixth_moment: np.ndarray) -> np.ndarray:
-        widest = np.maximum(np.maximum(variance, self.least), np.cbrt(sixth_moment / GAUSSIAN_SIXTH_MOMENT))
+        by_tails = np.clip(np.cbrt(sixth_moment / GAUSSIAN_SIXTH_MOMENT), variance, MOST_RAISED**2 * variance)
+        widest = np.maximum(by_tails, self.least)
         return (self.unit * np.sqrt(widest + SD_FLOOR**2)).astype(np.float32)
 
 

@@ -7,11 +7,12 @@ import numpy as np
 from nisure.anomaly.detectors import regression
 from nisure.anomaly.detectors.regression import Terms
 from nisure.anomaly.detectors.spread import SD_FLOOR, Spread
+from nisure.anomaly.detectors.weighing import Weighing
 from nisure.inputs.support import Support
+from nisure.runtime.phrases import listed
 
 SLOPE_SMOOTHING_MM = 4.0
 LOCAL_RATIO_RANGE = (0.5, 2.0)
-SAMPLED_PIXELS = 1000  # enough to choose penalties by
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Healthy:
     owners: np.ndarray  # see `Coding.owners`
     support: Support
     roi: np.ndarray
+    rows: np.ndarray  # in the cohort
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,23 +40,26 @@ class ZMap:
     log_local: np.ndarray  # (number, pixel)
 
     @classmethod
-    def fit(cls, healthy: Healthy, smoothing_mm: float) -> tuple["ZMap", np.ndarray]:
+    def fit(cls, healthy: Healthy, smoothing_mm: float, notes: list[str]) -> tuple["ZMap", np.ndarray]:
         """The model, and each training map's z-map as if it had been left out."""
         terms = Terms.of(healthy.design, healthy.owners)
         columns, support = terms.columns(healthy.design), healthy.support
-        log_overall, penalties = _fit_overall(columns, healthy.maps, terms.groups, healthy.roi)
-        weights = np.exp(-columns @ log_overall)[:, None]
-        inverse = regression.inverse_scatter(columns * weights, penalties)
-        coefficients = inverse @ (columns * weights**2).T @ healthy.maps
-        spare = np.maximum(1 - regression.leverages(columns * weights, inverse), 1e-3)
-        residuals = smoothed(healthy.maps - columns @ coefficients, support, smoothing_mm)
-        residuals *= weights / np.sqrt(spare)[:, None]
+        weighing = Weighing.of(healthy.maps, healthy.roi, columns, terms.groups)
+        if wild := sorted(healthy.rows[weighing.trust < 1] + 1):
+            notes.append(f"Some maps are far noisier than their like, and count for less. Check maps {listed(wild)}.")
+        weights, log_overall = weighing.weights, weighing.log_scale
+        inverse = regression.inverse_scatter(columns * weights, weighing.penalties)
+        precision = healthy.maps.dtype  # a large cohort of volumes has no room for a copy in double precision
+        coefficients = (inverse @ (columns * weights**2).T).astype(precision) @ healthy.maps
+        residuals = smoothed(healthy.maps - columns.astype(precision) @ coefficients, support, smoothing_mm)
+        residuals *= weights / regression.spare(columns * weights, inverse)[:, None]
         numbers = terms.numbers(healthy.design)
         log_local = _fit_local(residuals, numbers, support)
         residuals /= _local_ratio(numbers, log_local)
         spread = Spread.of(residuals, rim=np.mean(healthy.maps == 0, axis=0) > 0.5)
-        zmaps = np.array([row / spread.without(row) for row in residuals], np.float32)
-        return cls(smoothing_mm, terms, coefficients, inverse, spread.sd, log_overall, log_local), zmaps
+        for row in residuals:
+            row /= spread.without(row)
+        return cls(smoothing_mm, terms, coefficients, inverse, spread.sd, log_overall, log_local), residuals
 
     @classmethod
     def of_cohort(cls, healthy: Healthy) -> tuple["ZMap", np.ndarray]:
@@ -67,7 +72,9 @@ class ZMap:
         return cls(0.0, terms, coefficients, np.outer(zeros, zeros), sd, zeros, no_slopes), deviations / sd
 
     def mean(self, design: np.ndarray) -> np.ndarray:
-        return self.terms.columns(design) @ self.mean_coefficients
+        """Row by row, so that nobody's mean depends, even by rounding, on who else is tested."""
+        columns = self.terms.columns(design).astype(self.mean_coefficients.dtype)
+        return np.array([row @ self.mean_coefficients for row in columns])
 
     def deviations(self, maps: np.ndarray, design: np.ndarray, support: Support) -> np.ndarray:
         """Each smoothed map less its healthy mean. A missing pixel counts as typical."""
@@ -95,25 +102,6 @@ def floored_sd(residuals: np.ndarray, dof: int) -> np.ndarray:
 
 def smoothed(rows: np.ndarray, support: Support, sigma_mm: float) -> np.ndarray:
     return support.smooth(rows, sigma_mm / support.grid.voxel_mm[support.grid.axes])
-
-
-def _fit_overall(
-    columns: np.ndarray, maps: np.ndarray, groups: np.ndarray, roi: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """How noisy whole maps are, and the mean's penalties once noisy maps count for less."""
-    sample = maps[:, np.flatnonzero(roi)[:: roi.sum() // SAMPLED_PIXELS + 1]].astype(float)
-    sample -= sample.mean(axis=0)
-    penalties = regression.choose_penalties(columns, sample, groups, regression.MEAN_PENALTIES)
-    inverse = regression.inverse_scatter(columns, penalties)
-    residuals = sample - columns @ (inverse @ (columns.T @ sample))
-    residuals /= np.sqrt(np.maximum(1 - regression.leverages(columns, inverse), 1e-3))[:, None]
-    sizes = np.abs(residuals / floored_sd(residuals, len(residuals))).mean(axis=1)
-    log_overall = regression.fit_log_scale(columns, sizes, groups)
-    log_overall[0] -= np.mean(columns @ log_overall)
-    weights = np.exp(-columns @ log_overall)[:, None]
-    return log_overall, regression.choose_penalties(
-        columns * weights, sample * weights, groups, regression.MEAN_PENALTIES
-    )
 
 
 def _fit_local(residuals: np.ndarray, numbers: np.ndarray, support: Support) -> np.ndarray:
