@@ -97,6 +97,13 @@ def test_thinning_is_calibrated_and_its_interval_holds_the_true_effect(rng):
     assert alone.effect[0] == pytest.approx(thinned.effect.iloc[-1])
 
 
+def test_thinning_allows_for_people_who_are_noisier_throughout(rng):
+    maps = rng.normal(size=(500, 32, 32)) * np.exp(rng.normal(0, 0.4, (500, 1, 1)))
+    model = fit(maps[:300], None, keep_controls=True, threshold=2)
+    pvalues = model.detect(maps[300:], selective=False).thinning.pvalue
+    assert stats.binomtest(int((pvalues <= 0.05).sum()), 200, 0.05).pvalue > 0.01
+
+
 def test_thinning_undoes_the_exaggeration_of_a_chosen_region(rng):
     maps, people = cohort(rng, 300)
     model = fit(maps[:200], people[:200], keep_controls=True, threshold=2)

@@ -104,10 +104,15 @@ class Examination:
         if controls is None:
             return ()
         # Drawn by the map itself, so that it does not matter who else is tested.
-        drawn = int(self.runner.rng("control", zlib.crc32(self.maps[row].astype(np.float32))).integers(len(controls)))
-        noisy = zmap + thinning.MIX * controls[drawn]
+        drawn = int(
+            self.runner.rng("control", zlib.crc32(self.maps[row].astype(np.float32))).integers(len(controls.zmaps))
+        )
+        level = controls.level(zmap)
+        noisy = zmap + thinning.MIX * level * controls.zmaps[drawn]
         pixels, sign, peak = thinning.choose_region(
             noisy, self.design[row], model.fitted, self.explainer, model.roi, model.threshold
         )
-        measured = thinning.measure(zmap[pixels], scales[pixels], controls[:, pixels], drawn, sign, model.alpha)
+        measured = thinning.measure(
+            zmap[pixels], scales[pixels], level * controls.zmaps[:, pixels], drawn, sign, model.alpha
+        )
         return (sign, int(pixels.sum()), *peak, *measured)

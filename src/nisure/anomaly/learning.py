@@ -13,6 +13,7 @@ from nisure.anomaly.paper_tests import PaperTests
 from nisure.anomaly.preparation import Prepared
 from nisure.anomaly.presets import PAPER_PERCENTILE, Choices
 from nisure.anomaly.roi_mean import DIRECTIONS, RoiMean, roi_means
+from nisure.anomaly.thinning import Controls
 from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import Runner
 from nisure.runtime.device import choose_device
@@ -62,7 +63,7 @@ class Learning:
             roi_mean=self._roi_mean(zmap, training, calibration) if choices.test == "mean" else None,
             calibration_masses=np.sort([each.masses.max(initial=0) for each in regions]),
             paper_tests=replace(paper_tests, threshold=threshold) if choices.preset.is_paper else paper_tests,
-            controls=healthy.zmaps if choices.keep_controls else None,
+            controls=Controls.of(healthy.zmaps) if choices.keep_controls else None,
             input_grid=data.cohort.stack.grid,
             typical_size=data.typical_size,
             salt=data.salt,

@@ -20,6 +20,7 @@ from nisure.anomaly.paper_tests import PaperTests
 from nisure.anomaly.roi_mean import RoiMean
 from nisure.anomaly.screening import screen
 from nisure.anomaly.selective.result import PAPER
+from nisure.anomaly.thinning import Controls
 from nisure.inputs.grids import Grid
 from nisure.report.page import Block, Chart, Columns, Tabular, Text
 from nisure.report.result import Result
@@ -66,7 +67,7 @@ class NormativeModel(Result):
     roi_mean: RoiMean | None
     calibration_masses: np.ndarray
     paper_tests: PaperTests
-    controls: np.ndarray | None
+    controls: Controls | None
     input_grid: Grid
     typical_size: float
     salt: str

@@ -5,6 +5,7 @@ any covariance. The other controls give the variance of V's mean over the region
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -15,6 +16,30 @@ from nisure.stats.clusters import signed_clusters
 MIX = 0.7  # g
 EDGE = 0.6  # of the peak; a lower threshold, so that everyone has a region
 COLUMNS = ("sign", "size", "peak_x", "peak_y", "peak_z", "effect", "lower", "upper", "pvalue")
+
+
+@dataclass(frozen=True, eq=False)
+class Controls:
+    """Healthy z-maps at one noise level. Some people are noisier throughout, and need a control to match."""
+
+    zmaps: np.ndarray
+    reliability: float  # the share of the variance in log(noise level) that is the people's own, and not chance
+
+    @classmethod
+    def of(cls, zmaps: np.ndarray) -> "Controls":
+        """What the two halves of a map have in common is the person's own."""
+        halves = np.cov([_log_level(half) for half in np.array_split(zmaps, 2, axis=1)])
+        unscaled = cls(zmaps, float(np.clip(4 * halves[0, 1] / max(halves.sum(), 1e-12), 0, 1)))
+        return cls(zmaps / unscaled.level(zmaps)[:, None], unscaled.reliability)
+
+    def level(self, zmaps: np.ndarray) -> np.ndarray:
+        return np.exp(self.reliability * _log_level(zmaps)).astype(np.float32)
+
+
+def _log_level(zmaps: np.ndarray) -> np.ndarray:
+    """By the interquartile range, which neither a lesion nor a shift of the whole map moves much."""
+    lower, upper = np.percentile(zmaps, [25, 75], axis=-1)
+    return np.log(np.maximum(upper - lower, 1e-3))
 
 
 def choose_region(
