@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from nisure.runtime.errors import InputError
+from nisure.runtime.memory import require_memory
 
 SCHEMES = ("blocks", "volumes", "test-only")
 MOST_PERMUTATIONS, MOST_LABELS = 10_000_000, 2**30
@@ -42,6 +43,9 @@ def relabel(
             f"{n_permutations:,} relabellings of {len(truth):,} units are past the limit of "
             f"{MOST_LABELS:,} labels. Ask for fewer permutations."
         )
+    n_made = min(n_distinct, n_permutations)
+    n_bytes = n_made * (2 * len(truth) + 32 * n_classes)  # the labels, and then each class's scores
+    require_memory(n_bytes, f"Scoring {n_made:,} relabellings", "Ask for fewer permutations.")
     if n_distinct > n_permutations:
         labels = np.tile(truth, (n_permutations + 1, 1))
         for stratum in strata:

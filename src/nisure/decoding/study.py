@@ -19,6 +19,7 @@ from nisure.inputs.confounds import DEFAULT_STRATEGY, read_confounds
 from nisure.inputs.grids import Grid
 from nisure.inputs.images import Stack
 from nisure.inputs.masks import describe_mask, read_mask
+from nisure.inputs.naming import refuse_mixed_spaces
 from nisure.inputs.registration import realign
 from nisure.inputs.samples import fingerprint, usable_values
 from nisure.runtime.chunks import Runner
@@ -65,7 +66,8 @@ def read_study(data: Any, labels: Any, options: DataOptions, runner: Runner, not
     elif estimates is None:
         timeline = label_volumes(timeline, schedule, lag, notes)
         design = plan_design(timeline, schedule.classes, "volumes", notes)
-    values, voxels, motion = _read_values(stack, masks, options.realign, runner, notes)
+    n_analysed = len(design.rows) if estimates is None else 0
+    values, voxels, motion = _read_values(stack, masks, options.realign, n_analysed, runner, notes)
     # The second is of a whole volume, so that another mask does not hide the same person.
     marks = [values.sum(axis=1, dtype=float), *([stack.first_volume().ravel()] if stack.grid.placed else [])]
     signatures = tuple(fingerprint(np.sort(mark)) for mark in marks)
@@ -154,11 +156,13 @@ def _kind_of_estimates(
 
 
 def _read_values(
-    stack: Stack, masks: list[Any], realigns: bool, runner: Runner, notes: list[str]
+    stack: Stack, masks: list[Any], realigns: bool, n_analysed: int, runner: Runner, notes: list[str]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    refuse_mixed_spaces([*(source.name for source in stack.sources), *masks])
     voxels = np.logical_and.reduce([read_mask(mask, stack.grid, notes) for mask in masks])
     if not voxels.any():
         raise InputError("The runs' brain masks have no voxel in common. Check that the runs are in one space.")
+    stack.require_room(int(voxels.sum()), 1 + realigns, 8 * n_analysed * int(voxels.sum()))
     values, motion = realign(stack, voxels, runner) if realigns else (stack.read(stack.grid, voxels, notes), None)
     values, voxels[voxels.copy()] = usable_values(values, stack.sample_names, notes)
     return values, voxels, motion

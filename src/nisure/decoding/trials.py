@@ -18,6 +18,7 @@ from nisure.runtime.phrases import counted, listed
 SHORTEST_BLOCK_SECONDS = 8.0
 SHORTEST_BREAK_SECONDS = 6.0  # between two blocks of one class
 RESPONSE_DELAY_SECONDS = 5.0
+FEWEST_TO_JUDGE_UNITS = 4
 EXACT = 1e-6  # seconds
 
 
@@ -82,6 +83,7 @@ def read_schedule(stack: Stack, timeline: Timeline, options: DataOptions, notes:
     frames = _frames(stack, timeline, options.t_r, notes)
 
     events = [_timed(*run, classes) for run in zip(tables, codes, frames, strict=True)]
+    _refuse_onsets_in_volumes(events, frames)
     if n_skipped := len(conditions.codes) - sum(len(run.codes) for run in events):
         notes.append(f"Skipped {counted(n_skipped, 'event')} with no condition, no timing, or an onset after the run.")
     units = [run[np.isin(run.codes, classes)] for run in events]
@@ -140,8 +142,24 @@ def _timed(table: Table, codes: np.ndarray, frames: np.ndarray, classes: list[in
             f"{frames[-1] + _t_r(frames):g} s. Onsets must be in seconds from the start of each run; check them, and "
             "the repetition time."
         )
+    if 2 * (is_endless := analysed & (durations > 2 * (frames[-1] + _t_r(frames)))).sum() > analysed.sum():
+        raise table.bad_cell("duration", int(is_endless.argmax()), "That is far longer than the run. Give seconds.")
     kept = np.flatnonzero((codes >= 0) & (onsets <= frames[-1]) & (durations >= 0) & np.isfinite(durations))
     return Events(onsets, durations, codes)[kept[np.argsort(onsets[kept], kind="stable")]]
+
+
+def _refuse_onsets_in_volumes(events: list[Events], frames: list[np.ndarray]) -> None:
+    """SPM can count in scans. Read as seconds, such events crowd into the start of every run."""
+    for run, times in zip(events, frames, strict=True):
+        if len(run.onsets) < FEWEST_TO_JUDGE_UNITS or (run.onsets % 1).any() or _t_r(times) < 1.5:
+            return
+        if not 0.75 * len(times) < np.max(run.onsets + run.durations) <= len(times) + 1:
+            return
+    raise InputError(
+        f"The events seem to count volumes: they end near {len(frames[0])}, but a run lasts "
+        f"{len(frames[0]) * _t_r(frames[0]):g} s. Give onsets and durations in seconds. If they are, add the long "
+        "rest at the end as an event."
+    )
 
 
 def _merged(events: Events, others: Events) -> Events:

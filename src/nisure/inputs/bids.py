@@ -12,6 +12,7 @@ from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import counted, listed
 
 USUAL_SPACE = "MNI152NLin2009cAsym"
+FMRIPREP_FOLDERS = "[fF][mM][rR][iI][pP]rep*"  # often named with a version
 RUN_ENTITIES = {"sub", "ses", "run", "dir"}  # the others tell apart versions of one run
 
 
@@ -53,7 +54,7 @@ def read_bids(
     participant, task, session : str, optional
         Without `session`, the runs of all sessions are used.
     derivatives : path, optional
-        fMRIPrep's output. By default ``derivatives/fmriprep`` or ``derivatives`` in `root`; failing those,
+        fMRIPrep's output. By default ``derivatives/fmriprep*`` or ``derivatives`` in `root`; failing those,
         the raw images are used.
     space : str, optional
         MNI152NLin2009cAsym if there are several. ``"func"`` means images with no space in their name.
@@ -97,10 +98,15 @@ def _one_participant(root: Path, wanted: str | None) -> str:
 
 def _derivatives(root: Path, given: str | os.PathLike[str] | None, participant: str) -> Path | None:
     bases = [root / "derivatives"] if given is None else [Path(given).expanduser(), root / given]
-    for folder in (base / inner for base in bases for inner in ("fmriprep", "")):
-        if (folder / f"sub-{participant}").is_dir():
-            return folder
-    if given is not None or (root / "derivatives/fmriprep").is_dir():
+    for base in bases:
+        versions = sorted(base.glob(FMRIPREP_FOLDERS))
+        for level in (versions, [folder / "fmriprep" for folder in versions], [base]):
+            found = [folder for folder in level if (folder / f"sub-{participant}").is_dir()]
+            if len(found) > 1:
+                raise InputError(f"{base} holds {listed(each.name for each in versions)}. Give one as derivatives.")
+            if found:
+                return found[0]
+    if given is not None or any(bases[0].glob(FMRIPREP_FOLDERS)):
         raise InputError(f"{bases[0]} has no folder sub-{participant}. Give fMRIPrep's output folder as derivatives.")
     return None
 
@@ -127,7 +133,7 @@ def _refuse_mixtures(files: list[Path]) -> None:
 
 
 def _events(raw_image: Path) -> Path:
-    found = inherited(raw_image, "*_events.tsv")
+    found = inherited(raw_image, "events.tsv")
     if not found:
         raise InputError(f"There is no events.tsv for {raw_image.name} in or above {raw_image.parent}.")
     return found[-1]

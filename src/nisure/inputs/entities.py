@@ -20,7 +20,7 @@ def run_key(path: Path) -> tuple[str, int] | None:
     return (entities(path).get("ses", ""), int(runs[-1])) if runs else None
 
 
-def inherited(path: Path, pattern: str) -> list[Path]:
+def inherited(path: Path, suffix: str) -> list[Path]:
     """Files beside or above `path` that apply to it by BIDS inheritance, the most general first."""
     folders = list(path.absolute().parents)[:4]
     root = next((at for at, folder in enumerate(folders) if (folder / "dataset_description.json").exists()), 0)
@@ -28,15 +28,15 @@ def inherited(path: Path, pattern: str) -> list[Path]:
     return [
         candidate
         for folder in reversed(folders[: root + 1])
-        for candidate in sorted(folder.glob(pattern), key=lambda candidate: len(entities(candidate)))
-        if entities(candidate) and entities(candidate).items() <= own and not candidate.name.startswith(".")
+        for candidate in sorted(folder.glob(f"*{suffix}"), key=lambda candidate: len(entities(candidate)))
+        if entities(candidate).items() <= own and re.fullmatch(rf"([a-z]+-[^_.]+_)*{suffix}", candidate.name)
     ]
 
 
 def sidecar(path: Path) -> dict[str, Any]:
     beside = path.with_name(path.name.split(".")[0] + ".json")
     merged: dict[str, Any] = {}
-    for candidate in [*inherited(path, "*_bold.json"), *[beside] * beside.is_file()]:
+    for candidate in [*inherited(path, "bold.json"), *[beside] * beside.is_file()]:
         try:
             merged |= json.loads(candidate.read_bytes())
         except (OSError, ValueError, TypeError) as error:

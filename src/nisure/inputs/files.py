@@ -16,6 +16,11 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def unwrapped(value: Any) -> Any:
+    """nilearn's fetchers give even one file in a list."""
+    return value[0] if isinstance(value, list | tuple) and len(value) == 1 and is_path(value[0]) else value
+
+
 def existing_file(name: str | os.PathLike[str]) -> Path:
     """The path, once it is known to be a file with content."""
     path = Path(name).expanduser()

@@ -1,12 +1,17 @@
 """Voxel grids, and reading one grid's voxels from data on another."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from nisure.runtime.chunks import chunks
+from nisure.runtime.memory import require_memory
+
 ARRAY_VOXEL_MM = 2.0
 SAME_PLACE_VOXELS = 0.01
+VOXELS_AT_A_TIME, BYTES_TO_PLACE_A_VOXEL = 2**16, 64
 PLANES = {"sagittal": 0, "coronal": 1, "axial": 2}
 
 
@@ -16,7 +21,7 @@ class Grid:
 
     shape: tuple[int, ...]
     affine: np.ndarray
-    space_code: int = 2  # NIfTI's code for the space: 2 is "aligned", 4 is MNI
+    space_code: int = 2  # NIfTI's code for the space: 0 is none, 2 is "aligned", 4 is MNI
     placed: bool = True
 
     @classmethod
@@ -57,8 +62,8 @@ class Grid:
         import nibabel
 
         image = nibabel.Nifti1Image(volumes, self.affine, dtype=volumes.dtype)
-        image.set_sform(self.affine, self.space_code)
-        image.set_qform(self.affine, self.space_code)
+        image.set_sform(self.affine, self.space_code or 2)
+        image.set_qform(self.affine, self.space_code or 2)
         image.header.set_xyzt_units("mm")
         return image
 
@@ -71,29 +76,27 @@ class Sampler:
     """
 
     def __init__(self, source: Grid, target: Grid, voxels: np.ndarray) -> None:
-        transform = np.linalg.solve(source.affine, target.affine)
-        places = transform[:3, :3] @ np.nonzero(voxels) + transform[:3, 3:]
-        nearest = np.floor(places + 0.5 + 1e-6)
-        coincide = np.abs(places - nearest) <= SAME_PLACE_VOXELS
-        last = np.array(source.shape)[:, None] - 1
-        self.exact = bool(coincide.all())
-        self.resamples = not self.exact or not np.allclose(np.abs(transform[:3, target.axes]).sum(axis=0), 1, atol=0.01)
-        self.inside = ((nearest >= 0) & (nearest <= last)).all(axis=0)
-        self._places = None if self.exact else np.clip(np.where(coincide, nearest, places), 0, last)
-        self._nearest = tuple(np.clip(nearest, 0, last).astype(np.intp))
-        self._source_shape = source.shape
+        require_memory(BYTES_TO_PLACE_A_VOXEL * np.count_nonzero(voxels), "Placing the voxels", "Use larger voxels.")
+        self._transform, self._source, self._target = np.linalg.solve(source.affine, target.affine), source, target
+        self._chosen, self._flat = np.flatnonzero(voxels), dict[str, np.ndarray]()
+        self.exact, self.inside = True, np.empty(len(self._chosen), bool)
+        self._nearest = np.empty((3, len(self._chosen)), np.int32)
+        for part in chunks(len(self._chosen), VOXELS_AT_A_TIME):
+            places, nearest = self._located(part)
+            self.exact &= np.array_equal(places, nearest)
+            self._nearest[:, part] = self._clipped(nearest)
+            self.inside[part] = (self._nearest[:, part] == nearest).all(axis=0)
+        steps = np.abs(self._transform[:3, target.axes]).sum(axis=0)
+        self.resamples = not self.exact or not np.allclose(steps, 1, atol=0.01)
 
     def nearest(self, volumes: np.ndarray) -> np.ndarray:
         """(volume, x, y, z) to (volume, voxel), by nearest neighbour."""
         # NIfTI stores x fastest; indexing in the order of memory avoids a copy.
-        if volumes.transpose(0, 3, 2, 1).flags.c_contiguous:
-            volumes, flat = (
-                volumes.transpose(0, 3, 2, 1),
-                np.ravel_multi_index(self._nearest, self._source_shape, order="F"),
-            )
-        else:
-            flat = np.ravel_multi_index(self._nearest, self._source_shape)
-        return self._blank_outside(volumes.reshape(len(volumes), -1).take(flat, axis=1))
+        order: Any = "F" if volumes.transpose(0, 3, 2, 1).flags.c_contiguous else "C"
+        if order not in self._flat:
+            self._flat[order] = np.ravel_multi_index(tuple(self._nearest), self._source.shape, order=order)
+        volumes = volumes.transpose(0, 3, 2, 1) if order == "F" else volumes
+        return self._blank_outside(volumes.reshape(len(volumes), -1).take(self._flat[order], axis=1))
 
     def linear(self, volumes: np.ndarray) -> np.ndarray:
         """(volume, x, y, z) to (volume, voxel), by trilinear interpolation."""
@@ -103,6 +106,23 @@ class Sampler:
 
         rows = [map_coordinates(volume.astype(float), self._places, order=1, mode="nearest") for volume in volumes]
         return self._blank_outside(np.array(rows))
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        places = np.empty(self._nearest.shape)
+        for part in chunks(len(self._chosen), VOXELS_AT_A_TIME):
+            places[:, part] = self._clipped(self._located(part)[0])
+        return places
+
+    def _located(self, part: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Where some voxels lie in the source, snapped to a centre if they all but hit one; and the nearest centre."""
+        indices = np.array(np.unravel_index(self._chosen[part], self._target.shape), float)
+        places = self._transform[:3, :3] @ indices + self._transform[:3, 3:]
+        nearest = np.floor(places + 0.5 + 1e-6)
+        return np.where(np.abs(places - nearest) <= SAME_PLACE_VOXELS, nearest, places), nearest
+
+    def _clipped(self, places: np.ndarray) -> np.ndarray:
+        return np.clip(places, 0, np.array(self._source.shape)[:, None] - 1)
 
     def _blank_outside(self, values: np.ndarray) -> np.ndarray:
         return values if self.inside.all() else np.where(self.inside, values, np.nan)

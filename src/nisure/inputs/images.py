@@ -8,8 +8,10 @@ import numpy as np
 
 from nisure.inputs.files import as_list, is_path
 from nisure.inputs.grids import Grid, Sampler
+from nisure.inputs.naming import refuse_mixed_spaces
 from nisure.inputs.sources import Source, open_array, open_image
 from nisure.runtime.errors import InputError
+from nisure.runtime.memory import require_memory
 from nisure.runtime.phrases import counted, dimensions
 
 MOST_VALUES = 2**31
@@ -57,16 +59,25 @@ class Stack:
     def first_volume(self) -> np.ndarray:
         return np.nan_to_num(next(self.sources[0].slabs(1))[0].astype(np.float32), posinf=0, neginf=0)
 
-    def read(self, grid: Grid, voxels: np.ndarray, notes: list[str]) -> np.ndarray:
-        """The values at the chosen `voxels` of `grid`, a row for each sample; NaN where there are none."""
-        n_voxels = int(voxels.sum())
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.float64 if any(source.data.dtype.itemsize == 8 for source in self.sources) else np.float32)
+
+    def require_room(self, n_voxels: int, copies: float, extra_bytes: float = 0) -> None:
+        """Refuse unless so many `copies` of the values fit in memory."""
+        size, remedy = f"{len(self):,} samples of {n_voxels:,} voxels", "Use a mask, or larger voxels."
         if len(self) * n_voxels > MOST_VALUES:
-            raise InputError(
-                f"{len(self):,} samples of {n_voxels:,} voxels are past the limit of {MOST_VALUES:,} values. "
-                "Use a mask, or larger voxels."
-            )
-        is_double = any(source.data.dtype.itemsize == 8 for source in self.sources)
-        values = np.empty((len(self), n_voxels), np.float64 if is_double else np.float32)
+            raise InputError(f"{size} are past the limit of {MOST_VALUES:,} values. {remedy}")
+        require_memory(copies * len(self) * n_voxels * self.dtype.itemsize + extra_bytes, f"Analysing {size}", remedy)
+
+    def read(self, grid: Grid, voxels: np.ndarray, notes: list[str], *, copies: float = 2) -> np.ndarray:
+        """The values at the chosen `voxels` of `grid`, a row for each sample; NaN where there are none.
+
+        `copies` is how many times their memory the caller will need.
+        """
+        refuse_mixed_spaces([source.name for source in self.sources])
+        self.require_room(n_voxels := int(voxels.sum()), copies)
+        values = np.empty((len(self), n_voxels), self.dtype)
         resampled, row, previous = 0, 0, None
         for source in self.sources:
             if previous is None or not _identical(source.grid, previous):
@@ -116,10 +127,11 @@ def sampler_for(source: Source, grid: Grid, voxels: np.ndarray) -> Sampler:
                 f"The samples of {source.name} have shape {dimensions(source.grid.squeezed_shape)}, "
                 f"but the others have {dimensions(grid.squeezed_shape)}."
             )
-    elif _is_identity(source.grid) != _is_identity(grid):
-        culprit = source.name if _is_identity(source.grid) else f"The data beside {source.name}"
+    elif _lack_of_place(source.grid) != _lack_of_place(grid) and not _identical(source.grid, grid):
+        culprit = source.name if _lack_of_place(source.grid) else f"The data beside {source.name}"
         raise InputError(
-            f"{culprit} has an identity affine, so its voxels have no place in the brain. "
+            f"{culprit} has {_lack_of_place(source.grid) or _lack_of_place(grid)}, so its voxels have no place in "
+            "the brain. "
             "Save it with the affine of the images that it came from."
         )
     sampler = Sampler(source.grid, grid, voxels)
@@ -130,6 +142,10 @@ def sampler_for(source: Source, grid: Grid, voxels: np.ndarray) -> Sampler:
 
 def _identical(first: Grid, second: Grid) -> bool:
     return (first.shape, first.placed) == (second.shape, second.placed) and np.array_equal(first.affine, second.affine)
+
+
+def _lack_of_place(grid: Grid) -> str:
+    return "an identity affine" if _is_identity(grid) else "" if grid.space_code else "neither a qform nor an sform"
 
 
 def _is_identity(grid: Grid) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nisure.inputs.files import is_path
+from nisure.inputs.files import is_path, unwrapped
 from nisure.inputs.grids import Grid, Sampler
 from nisure.inputs.images import sampler_for
 from nisure.inputs.sources import Source, open_array, open_image
@@ -48,6 +48,8 @@ def read_atlas(atlas: Any, names: Any, grid: Grid, notes: list[str]) -> tuple[np
     elif is_table(names) or is_path(names):
         table = read_table(names)
         names = dict(zip(table.numbers("index").astype(int).tolist(), table.text("name"), strict=True))
+    elif len(names) != len(present) and len(names) - present[-1] in (0, 1):  # by number, if some regions are absent
+        names = dict(enumerate(names, start=present[-1] + 1 - len(names)))
     elif len(names) - len(present) in (0, 1):  # a list may start with the background
         names = dict(zip(present, list(names)[-len(present) :], strict=True))
     else:
@@ -59,11 +61,13 @@ def describe_mask(mask: Any) -> str | None:
     """For a result's settings: the file's name, without its folder."""
     if mask is None:
         return None
+    mask = unwrapped(mask)
     name = mask if is_path(mask) else getattr(mask, "get_filename", lambda: None)()
     return Path(name).name if name else "given in memory"
 
 
 def _read_volume(volume: Any, name: str) -> tuple[Source, np.ndarray]:
+    volume = unwrapped(volume)
     source = open_image(volume, name) if is_path(volume) or hasattr(volume, "dataobj") else None
     if source is None or not source.grid.placed:
         source = open_array([volume if source is None else source.data], name)

@@ -1,6 +1,7 @@
 """What a column is for, by the names that it usually goes by."""
 
 import re
+import unicodedata
 
 # The first name that a table has wins.
 SYNONYMS = {
@@ -29,9 +30,15 @@ KNOWN_NAMES = frozenset(name for names in SYNONYMS.values() for name in names.sp
 
 def header_key(name: str) -> str:
     """A column's name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", name_key(name))
+
+
+def name_key(name: str) -> str:
+    """The same for spellings that differ in case, spacing, Unicode form or a closing full stop."""
+    key = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return key.rstrip(".") or key
 
 
 def subject_key(name: str) -> str:
     """The same for `001`, `sub-001` and `SUB-001`."""
-    return name.casefold().removeprefix("sub-")
+    return name_key(name).removeprefix("sub-")

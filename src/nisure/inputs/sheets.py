@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+import zipfile
 from collections.abc import Collection, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,9 +17,11 @@ from nisure.inputs.roles import header_key
 from nisure.runtime.errors import InputError
 
 LARGEST_FILE_MB = 100
+MOST_ROWS, MOST_CELLS = 1_000_000, 10_000_000
 ROWS_SEARCHED = 60
 WORKBOOKS = (".xlsx", ".xlsm")
 SEPARATORS = "\t;,| "
+QUOTED_FORMULA = re.compile(r"^'(?=[=+@-])")  # how nisure's own tables keep text from a spreadsheet
 
 Row = tuple[int, list[str]]  # a line number, and the cells without trailing blanks
 
@@ -39,8 +43,6 @@ def cell_text(value: object) -> str:
 
 def read_sheet(path: Path, known: Collection[str]) -> Sheet:
     """Read a file whose header row has some of the `known` header keys."""
-    if path.stat().st_size > LARGEST_FILE_MB * 2**20:
-        raise InputError(f"{path.name} is over {LARGEST_FILE_MB} MB, the limit for a table. Is it a table?")
     if path.suffix.lower() in WORKBOOKS:
         sheet = _workbook(path, known)
     else:
@@ -50,6 +52,7 @@ def read_sheet(path: Path, known: Collection[str]) -> Sheet:
             raise InputError(f"{path.name} is not a readable table ({error}). Check its quotes.") from error
     if not sheet.rows:
         raise InputError(f"{path.name} has no rows under its header.")
+    _check_size(path, n_cells=len(sheet.rows) * len(sheet.header))
     for line, cells in sheet.rows:
         if len(cells) > len(sheet.header):
             raise InputError(
@@ -72,8 +75,19 @@ def read_numbers(path: Path) -> np.ndarray | None:
         return None
 
 
+def _check_size(path: Path, *, n_bytes: int = 0, n_rows: int = 0, n_cells: int = 0) -> None:
+    if n_bytes > LARGEST_FILE_MB * 2**20 or n_rows > MOST_ROWS or n_cells > MOST_CELLS:
+        raise InputError(
+            f"{path.name} is past the limit for a table: {LARGEST_FILE_MB} MB unpacked, {MOST_ROWS:,} rows and "
+            f"{MOST_CELLS:,} cells. Is it a table? Give large arrays as .npy files."
+        )
+
+
 def _text(path: Path) -> str:
-    decoded = from_bytes(path.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    _check_size(path, n_bytes=path.stat().st_size)
+    content = path.read_bytes()
+    _check_size(path, n_rows=max(map(content.count, b"\n\r")), n_cells=max(map(content.count, SEPARATORS.encode())))
+    decoded = from_bytes(content, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     text = str(decoded or "")
     if not text or "\0" in text:
         raise InputError(f"{path.name} is not a text table. Save it as TSV, CSV or .xlsx.")
@@ -91,21 +105,44 @@ def _delimited(path: Path, known: Collection[str]) -> Sheet:
         return _best_header(list(islice(rows(separator), ROWS_SEARCHED)), known)[0]
 
     separator = max(SEPARATORS, key=rank)
-    return _from_header(list(rows(separator)), known, separator)
+    found = list(rows(separator))
+    if "'" in text:
+        found = [(line, [QUOTED_FORMULA.sub("", cell) for cell in cells]) for line, cells in found]
+    return _from_header(found, known, separator)
 
 
 def _workbook(path: Path, known: Collection[str]) -> Sheet:
-    from openpyxl import load_workbook
-
     try:
-        pages = load_workbook(path, data_only=True).worksheets
+        rows = _pages(path)
+    except InputError:
+        raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise InputError(f"{path.name} is not a readable Excel file ({error}). Save it again.") from error
-    rows = {page.title: list(_filled(enumerate(page.values, start=1))) for page in pages}
     tables = [title for title in rows if _best_header(rows[title][:ROWS_SEARCHED], known)[0][1]]
     if len(tables) > 1:
         raise InputError(f"{path.name} has tables on several sheets ({', '.join(tables)}). Keep one.")
-    return _from_header(rows[tables[0] if tables else pages[0].title], known, "")
+    return _from_header(rows[tables[0]] if tables else next(iter(rows.values()), []), known, "")
+
+
+def _pages(path: Path) -> dict[str, list[Row]]:
+    from openpyxl import load_workbook
+
+    with zipfile.ZipFile(path) as archive:
+        _check_size(path, n_bytes=sum(member.file_size for member in archive.infolist()))
+    pages = {}
+    with closing(load_workbook(path, read_only=True, data_only=True)) as book:
+        for page in book.worksheets:
+            page.reset_dimensions()  # one formatted cell in a far corner would pad every row
+            pages[page.title] = list(_filled(_counted(path, page.values)))
+    return pages
+
+
+def _counted(path: Path, rows: Iterator[Collection[object]]) -> Iterator[tuple[int, Collection[object]]]:
+    n_cells = 0
+    for line, values in enumerate(rows, start=1):
+        if values:
+            _check_size(path, n_cells=(n_cells := n_cells + len(values)))
+            yield line, values
 
 
 def _filled(rows: Iterator[tuple[int, Collection[object]]]) -> Iterator[Row]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from nisure.inputs.files import existing_file, is_path
 from nisure.inputs.grids import Grid
 from nisure.runtime.chunks import chunks
 from nisure.runtime.errors import InputError
+from nisure.runtime.memory import require_memory
 from nisure.runtime.phrases import dimensions
 
 MOST_VOXELS = 512**3
 MOST_VOLUMES = 100_000
 SLAB_VALUES = 2**23  # read at a time, so that memory follows the mask and not the file
+MOST_GZIP_PACKS = 1032  # bytes in a byte
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,9 @@ class Source:
 
     def slabs(self, most_values: int | None = None) -> Iterator[np.ndarray]:
         """The scaled values, a few volumes at a time, as (volume, x, y, z)."""
-        for part in chunks(self.n_volumes, (most_values or SLAB_VALUES) // math.prod(self.grid.shape)):
+        parts = chunks(self.n_volumes, (most_values or SLAB_VALUES) // math.prod(self.grid.shape))
+        data = _kept_open(self.data) if len(parts) > 1 else self.data
+        for part in parts:
             if not self.grid.placed:
                 yield self.data[part].reshape(-1, *self.grid.shape)
                 continue
@@ -38,7 +43,7 @@ class Source:
                     slab = np.asanyarray(self.data)
                 else:
                     axis = 3 + int(np.argmax(self.data.shape[3:]))
-                    slab = self.data[(*[slice(None)] * axis, part)]
+                    slab = data[(*[slice(None)] * axis, part)]
             yield np.moveaxis(np.asarray(slab).reshape(*self.grid.shape, -1), -1, 0)
 
 
@@ -65,10 +70,9 @@ def open_image(image: Any, name: str) -> Source:
         name = str(path)
         with _reading(name):
             if path.suffix == ".npy":
-                return open_array(np.load(path), name)
+                mapped = np.load(path, mmap_mode="r")  # which believes no header that promises more than is there
+                return open_array(mapped if mapped.size > SLAB_VALUES else np.array(mapped), name)
             image = nibabel.load(path)
-            if math.prod(image.shape[3:]) > 1:  # so that a compressed series is unpacked once, not for each slab
-                image = nibabel.load(path, keep_file_open=True)
     if not isinstance(image, nibabel.spatialimages.SpatialImage):
         raise InputError(f"{name} is not a volume image. Give NIfTI, Analyze or MGH volumes.")
     name = image.get_filename() or name
@@ -76,7 +80,19 @@ def open_image(image: Any, name: str) -> Source:
     _check_size(name, shape)
     if image.dataobj.dtype.kind not in "biuf":
         raise InputError(f"{name} holds colours or complex numbers. Give an image of real numbers.")
+    _check_length(name, image, math.prod(shape) * image.dataobj.dtype.itemsize)
+    require_memory(24 * math.prod(shape[:3]), f"One volume of {name}", "Use larger voxels.")
     return Source(name, _grid(image, name, (*shape, 1, 1)[:3]), math.prod(shape[3:]), image.dataobj, image.header)
+
+
+def _kept_open(data: Any) -> Any:
+    """So that a compressed series is unpacked once, not for each slab; and only while it is being read."""
+    import nibabel
+
+    if type(data) is not nibabel.arrayproxy.ArrayProxy:
+        return data
+    layout = (data.shape, data.dtype, data.offset, data.slope, data.inter)
+    return type(data)(data.file_like, layout, order=data.order, keep_file_open=True)
 
 
 def _check_size(name: str, shape: tuple[int, ...]) -> None:
@@ -86,6 +102,17 @@ def _check_size(name: str, shape: tuple[int, ...]) -> None:
         raise InputError(
             f"{name} has shape {dimensions(shape)}, past the limit of {MOST_VOXELS:,} voxels "
             f"and {MOST_VOLUMES:,} volumes. Its header may be damaged."
+        )
+
+
+def _check_length(name: str, image: Any, n_bytes: int) -> None:
+    """A damaged header must not be believed for as long as it takes to claim the memory."""
+    path = Path(name)
+    packing = {".nii": 1, ".img": 1, ".gz": MOST_GZIP_PACKS, ".mgz": MOST_GZIP_PACKS}.get(path.suffix)
+    if packing and not image.in_memory and path.is_file() and n_bytes > packing * path.stat().st_size:
+        raise InputError(
+            f"Cannot read {name} as an image: it is too small for the {dimensions(image.shape)} values that its "
+            "header promises. It is cut short or damaged: copy it again."
         )
 
 
@@ -101,7 +128,15 @@ def _grid(image: Any, name: str, shape: tuple[int, ...]) -> Grid:
             f"The qform and sform of {name} disagree on left and right. "
             "Find out which is correct, and copy it over the other."
         )
-    return Grid(shape, affine, int(sform_code or qform_code or 2))
+    is_guessed = np.allclose(affine, image.header.get_base_affine())
+    affine[:3] *= _millimetres_in_a_unit(image.header, np.linalg.norm(affine[:3, :3], axis=0).min())
+    return Grid(shape, affine, int(sform_code or qform_code or 2 * (not is_guessed)))
+
+
+def _millimetres_in_a_unit(header: Any, voxel_size: float) -> float:
+    """Metres and microns are believed only where millimetres would be absurd, since writers often set them wrongly."""
+    unit = int(header["xyzt_units"]) % 8
+    return 1e3 if unit == 1 and voxel_size < 0.02 else 1e-3 if unit == 3 and voxel_size > 20 else 1
 
 
 @contextmanager

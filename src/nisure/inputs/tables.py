@@ -1,5 +1,6 @@
 """The one table reader. Cells stay text until a role asks for numbers, categories or paths."""
 
+import operator
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,13 +11,15 @@ from typing import Any, cast
 import numpy as np
 
 from nisure.inputs.files import existing_file, is_path
-from nisure.inputs.roles import KNOWN_NAMES, SYNONYMS, header_key, subject_key
+from nisure.inputs.roles import KNOWN_NAMES, SYNONYMS, header_key, name_key, subject_key
 from nisure.inputs.sheets import cell_text, read_sheet
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import listed
 
 TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx", ".xlsm")
 MISSING = ("", "n/a")  # BIDS spells a missing value n/a; NA and None can be names
+SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
+ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Categories:
     names: tuple[str, ...]
 
     @classmethod
-    def of(cls, cells: Sequence[str], key: Callable[[str], str] = str.casefold) -> "Categories":
+    def of(cls, cells: Sequence[str], key: Callable[[str], str] = name_key) -> "Categories":
         spellings: dict[str, str] = {}
         for cell in dict.fromkeys(cells):
             if cell.casefold() not in MISSING:
@@ -38,13 +41,13 @@ class Categories:
 
     def choose(self, wanted: object, what: str, *, only_two: bool = True) -> list[int]:
         """The codes of two or more different names, in any letter case."""
-        code_of = {name.casefold(): code for code, name in enumerate(self.names)}
+        code_of = {name_key(name): code for code, name in enumerate(self.names)}
         several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
         names = [cell_text(name) for name in (cast(Iterable[object], wanted) if several else [wanted])]
         for name in names:
-            if name.casefold() not in code_of:
+            if name_key(name) not in code_of:
                 raise InputError(f"There is no {what} {name!r}. Choose from: {listed(self.names, 20)}.")
-        codes = [code_of[name.casefold()] for name in names]
+        codes = [code_of[name_key(name)] for name in names]
         if len(set(codes)) < max(len(codes), 2) or (only_two and len(codes) > 2):
             count = "two" if only_two else "two or more"
             raise InputError(f"A comparison takes {count} different names, but got: {listed(names)}.")
@@ -87,11 +90,13 @@ class Table:
         return self.header[self.index(role)]
 
     def categories(self, role: str, *, allow_missing: bool = False) -> Categories:
-        key = subject_key if role == "subject" else str.casefold
-        categories = Categories.of(self.text(role), key)
+        cells = self.text(role)
+        categories = Categories.of(cells, {"subject": subject_key, "run": _number_key}.get(role, name_key))
+        if error := next((name for name in categories.names if name in SPREADSHEET_ERRORS), None):
+            raise self.bad_cell(role, cells.index(error), "That is a spreadsheet's error. Correct it.")
         if not allow_missing and (categories.codes < 0).any():
             raise self.bad_cell(role, int(np.argmin(categories.codes)), "Fill it in, or remove the row.")
-        # A spreadsheet error among run numbers would otherwise become a run of its own.
+        # A slip among run numbers would otherwise become a run of its own.
         odd = [code for code, name in enumerate(categories.names) if not np.isfinite(as_number(name))]
         if role == "run" and odd and np.isin(categories.codes, odd).mean() < 0.1:
             raise self.bad_cell(role, int(np.argmax(categories.codes == odd[0])), "The other runs are numbers.")
@@ -102,11 +107,16 @@ class Table:
         values = np.array([as_number(cell) for cell in cells])
         if not np.isfinite(values).all():
             raise self.bad_cell(role, int(np.argmin(np.isfinite(values))), "Give a number, or remove the row.")
-        commas = [row for row, cell in enumerate(cells) if "," in cell]
-        could_be_thousands = all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cells[row]) for row in commas)
-        if commas and could_be_thousands and self.separator != ";":
-            raise self.bad_cell(role, commas[0], "Its comma may mark decimals or thousands; write it without.")
+        self.refuse_thousands(role)
         return values
+
+    def refuse_thousands(self, role: str) -> None:
+        """Where semicolons part the cells, commas mark decimals, and it is 1.502 beside 987 that is in doubt."""
+        cells, (mark, name) = self.text(role), (".", "point") if self.separator == ";" else (",", "comma")
+        marked = [row for row, cell in enumerate(cells) if mark in cell]
+        is_doubtful = mark == "," or any(re.fullmatch(r"-?\d{3}|.*,.*", cell) for cell in cells)
+        if marked and is_doubtful and all(re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cells[row]) for row in marked):
+            raise self.bad_cell(role, marked[0], f"Its {name} may mark decimals or thousands; write it without.")
 
     def images(self) -> list[Any]:
         """The image column, with paths taken as relative to the table."""
@@ -120,9 +130,13 @@ class Table:
         ]
 
     def where(self, conditions: Sequence[str]) -> "Table":
-        """Rows that match each named column: any of its COLUMN=VALUE and none of its COLUMN!=VALUE."""
+        """Rows that match each named column: any of its COLUMN=VALUE, none of its COLUMN!=VALUE, every bound."""
         wanted: dict[tuple[int, bool], set[str]] = {}
+        kept = self.kept
         for condition in conditions:
+            if bound := re.fullmatch(r"([^=]+?)([<>]=?)([^=]+)", condition):
+                kept = self._within(kept, *bound.groups())
+                continue
             name, value = split_option("--where", "COLUMN=VALUE", condition)
             index = self.index(name.removesuffix("!").strip())
             cells = self.columns[index]
@@ -132,7 +146,6 @@ class Table:
                     f"That column holds: {listed(dict.fromkeys(cells))}."
                 )
             wanted.setdefault((index, not name.endswith("!")), set()).add(subject_key(value))
-        kept = self.kept
         for (index, equal), values in wanted.items():
             kept = [row for row in kept if (subject_key(self.columns[index][row]) in values) == equal]
         if not kept:
@@ -155,8 +168,16 @@ class Table:
         found = f"has {cell!r}" if cell else "is empty"
         return InputError(f"Row {self.lines[self.kept[row]]} of {self.name} {found} under {column!r}. {remedy}")
 
+    def _within(self, rows: Sequence[int], name: str, ordering: str, bound: str) -> list[int]:
+        if not np.isfinite(limit := as_number(bound)):
+            raise InputError(f"--where compares numbers with {ordering}, but got {bound!r}.")
+        column = self.columns[self.index(name.strip())]
+        rows = [row for row in rows if column[row].casefold() not in MISSING]
+        is_within = ORDERINGS[ordering](replace(self, kept=rows).numbers(name.strip()), limit)
+        return [row for row, fits in zip(rows, is_within, strict=True) if fits]
+
     def _matches(self, role: str) -> list[int]:
-        role = header_key(role)
+        spelled, role = self.assigned.get(header_key(role), role), header_key(role)
         keys = [header_key(name) for name in self.header]
         if role in self.assigned:
             names = [header_key(self.assigned[role])]
@@ -164,7 +185,10 @@ class Table:
             taken = {header_key(name) for name in self.assigned.values()} - {role}
             names = [name for name in SYNONYMS.get(role, role).split() if name not in taken]
         found = next((name for name in names if name in keys), None)
-        return [index for index, key in enumerate(keys) if key == found]
+        matches = [index for index, key in enumerate(keys) if key == found]
+        # Columns such as CS+ and CS- can be told apart, but only by a name that was asked for in full.
+        is_named = role in self.assigned or spelled not in KNOWN_NAMES
+        return [index for index in matches if is_named and self.header[index] == spelled] or matches
 
 
 def as_number(cell: str) -> float:
@@ -173,6 +197,12 @@ def as_number(cell: str) -> float:
         return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return np.nan
+
+
+def _number_key(cell: str) -> str:
+    """The same for 1, 01 and 1.0."""
+    key = name_key(cell)
+    return re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", key)
 
 
 def is_table(source: object) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nisure.inputs.images import Stack, open_maps, open_stack
+from nisure.inputs.naming import repeated_subjects
 from nisure.inputs.neurovault import is_collection, open_table
 from nisure.inputs.roles import SYNONYMS, header_key
 from nisure.inputs.tables import Categories, Table, as_number, is_image_table, table_of
@@ -15,6 +16,10 @@ from nisure.power.tag_contrast import TagContrast
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import counted, listed
 
+NOT_ONE_SUBJECTS_MAP = {
+    "analysis_level": ("group", "meta-analysis"),
+    "map_type": ("roi/mask", "parcellation", "variance"),
+}
 REPEAT_COLUMNS = ("run", "runid", "session", "sessionid", "ses", "visit", "date", "scan", "day")
 
 
@@ -43,7 +48,7 @@ def list_pilot(
     if not is_image_table(a) and not is_collection(a):
         if compare is not None or tags is not None:
             raise InputError("compare and tags choose maps from a table, but the pilot is not a table.")
-        stack, listing = _from_sides([a] if b is None else [a, b], subjects)
+        stack, listing = _from_sides([a] if b is None else [a, b], subjects, paired, notes)
         return stack, replace(listing, paired=paired)
     if b is not None or subjects is not None:
         raise InputError("A table lists both sides and their subjects, so give it alone, with compare= or tags=.")
@@ -57,19 +62,23 @@ def list_pilot(
         replace(table, kept=[table.kept[row] for row in np.flatnonzero(sides >= 0).tolist()]),
         sides[sides >= 0],
     )
-    people = _subjects(table, role, names, sides, paired, notes)
+    stack = open_maps(table.images(), len(table), table.name)
+    _refuse_unlike_maps(table)
+    people = _subjects(table, stack, role, names, sides, paired, notes)
     listing = Listing(sides, people, names, table.source, paired, tags is not None)
-    return open_maps(table.images(), len(table), table.name), listing
+    return stack, listing
 
 
-def _from_sides(sides: list[Any], subjects: Any) -> tuple[Stack, Listing]:
+def _from_sides(sides: list[Any], subjects: Any, paired: bool, notes: list[str]) -> tuple[Stack, Listing]:
     for title in (str(title) for side in sides for title in getattr(side, "columns", ())):
         if header_key(title) in f"{SYNONYMS['subject']} {SYNONYMS['group']} {SYNONYMS['condition']}".split():
             raise InputError(f"The column {title!r} would be analysed as a feature. Drop it; IDs go in subjects=.")
     stacks = [open_stack(side, name) for side, name in zip(sides, "ab", strict=False)]
     lengths = [len(stack) for stack in stacks]
-    side_of = np.repeat(range(len(stacks)), lengths)
-    if subjects is not None:
+    stack, side_of = sum(stacks[1:], stacks[0]), np.repeat(range(len(stacks)), lengths)
+    if subjects is None:
+        subjects = repeated_subjects(stack, notes, groups=None if paired else side_of.tolist(), paired=paired)
+    else:
         if isinstance(subjects, tuple | list) and len(subjects) == len(stacks) == 2 and np.ndim(subjects[0]) == 1:
             if list(map(len, subjects)) != lengths:
                 raise InputError("subjects must hold a list of IDs for a and one for b, with an ID for each map.")
@@ -77,7 +86,7 @@ def _from_sides(sides: list[Any], subjects: Any) -> tuple[Stack, Listing]:
         elif np.ndim(subjects) == 1 and lengths == [len(subjects)] * 2:  # one ID for each pair
             subjects = [*subjects, *subjects]
         subjects = table_of("subjects", {"maps": side_of, "subject": subjects}).categories("subject")
-    return sum(stacks[1:], stacks[0]), Listing(side_of, subjects, (), stacks[0].name)
+    return stack, Listing(side_of, subjects, (), stacks[0].name)
 
 
 def _by_condition(table: Table, compare: Sequence[object] | None) -> tuple[str, tuple[str, ...], np.ndarray]:
@@ -101,9 +110,11 @@ def _by_condition(table: Table, compare: Sequence[object] | None) -> tuple[str, 
 
 
 def _subjects(
-    table: Table, role: str, names: tuple[str, ...], sides: np.ndarray, paired: bool, notes: list[str]
+    table: Table, stack: Stack, role: str, names: tuple[str, ...], sides: np.ndarray, paired: bool, notes: list[str]
 ) -> Categories | None:
     if not table.has("subject"):
+        if named := repeated_subjects(stack, notes, groups=sides.tolist() if role == "group" else None, paired=paired):
+            return named
         if paired:
             raise InputError(f"{table.name} has no subject column, so its maps cannot be paired. Add one.")
         notes.append(f"{table.name} has no subject column, so each map was taken as a different person.")
@@ -118,6 +129,19 @@ def _subjects(
     if role != "tags":  # a tag's side is meant to mix conditions
         _refuse_hidden_conditions(table, 2 * subjects.codes + sides)
     return subjects
+
+
+def _refuse_unlike_maps(table: Table) -> None:
+    """By NeuroVault's fields. A collection may mix subjects' maps with the group's, and t maps with masks."""
+    for field, wrong in NOT_ONE_SUBJECTS_MAP.items():
+        kinds = table.categories(field, allow_missing=True).names if table.has(field) else ()
+        if unfit := [kind for kind in kinds if kind.casefold() in wrong]:
+            raise InputError(
+                f"{table.name} has maps whose {field} is {unfit[0]!r}, but each must be one subject's "
+                f"contrast. Leave them out with --where '{field}!={unfit[0]}'."
+            )
+        if field == "map_type" and len(kinds) > 1:
+            raise InputError(f"{table.name} mixes {listed(kinds)}. Keep one with --where 'map_type={kinds[0]}'.")
 
 
 def _refuse_hidden_conditions(table: Table, cells: np.ndarray) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from nisure.inputs.images import Stack
 from nisure.inputs.masks import read_mask
+from nisure.inputs.naming import refuse_mixed_spaces
 from nisure.inputs.samples import keep_columns, usable_values
 from nisure.inputs.support import Support
 from nisure.runtime.errors import InputError
@@ -16,6 +17,7 @@ MOSTLY_ZERO = 0.25
 
 def read_maps(stack: Stack, mask: Any, notes: list[str]) -> tuple[np.ndarray, Support]:
     """A row for each map, and where its columns lie on the first map's grid."""
+    refuse_mixed_spaces([stack.sources[0].name, mask])
     support = Support(stack.grid, read_mask(mask, stack.grid, notes))
     values, usable = usable_values(stack.read(stack.grid, support.pixels, notes), stack.sample_names, notes)
     support = support.keeping(usable)

@@ -2,12 +2,14 @@
 
 import csv
 import math
+import re
 from pathlib import Path
 from typing import Any
 
 from nisure.report.page import Columns
+from nisure.runtime.phrases import printable
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA = re.compile(r"\s*(?![-+]?[\d.]+([eE][-+]?\d+)?$)[=+@-]")
 
 
 def write_tsv(path: Path, columns: Columns) -> None:
@@ -19,5 +21,5 @@ def write_tsv(path: Path, columns: Columns) -> None:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
-        return "'" + value if value.startswith(FORMULA_STARTS) else value
+        return "'" * bool(FORMULA.match(value)) + printable(value)
     return "n/a" if value is None or math.isnan(value) else value

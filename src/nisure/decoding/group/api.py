@@ -20,6 +20,7 @@ from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner, chunks
 from nisure.runtime.errors import check_between, check_choice, check_count
 from nisure.runtime.jit import kernel
+from nisure.runtime.memory import require_memory
 from nisure.runtime.workers import library_threads
 from nisure.stats.prevalence import minimum_pvalue, prevalence_bound, prevalence_pvalue
 from nisure.stats.pvalues import rank_pvalue
@@ -156,6 +157,7 @@ def _draws(sizes: list[int], count: int, rng: np.random.Generator) -> tuple[np.n
     """(draw, subject): which of their labellings each subject takes. The first draw is all the true ones."""
     if math.prod(sizes) <= count:
         return np.indices(sizes, np.int32).reshape(len(sizes), -1).T.copy(), True
+    require_memory(8 * count * len(sizes), f"Drawing {count:,} times from {len(sizes):,} subjects", "Ask for fewer.")
     return np.r_[
         np.zeros((1, len(sizes)), np.int32), rng.integers(sizes, size=(count, len(sizes)), dtype=np.int32)
     ], False

@@ -1,6 +1,5 @@
 """Each subject's true and permuted scores, once it is clear that they can be compared."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +16,10 @@ from nisure.inputs.files import as_list, is_path
 from nisure.inputs.grids import Grid, Sampler
 from nisure.inputs.images import open_stack
 from nisure.inputs.masks import read_mask
+from nisure.inputs.naming import named_subjects, own_parts, refuse_mixed_spaces
 from nisure.inputs.samples import fingerprint
 from nisure.runtime.errors import InputError
+from nisure.runtime.memory import require_memory
 from nisure.runtime.phrases import counted, listed
 from nisure.runtime.storage import read_record, restore
 
@@ -43,7 +44,8 @@ def read_pools(results: Any, mask: Any, notes: list[str]) -> Pools:
     items = as_list(list(results) if isinstance(results, Iterable) and not is_path(results) else results)
     if not 2 <= len(items) <= MOST_SUBJECTS:
         raise InputError(f"A group test takes from 2 to {MOST_SUBJECTS:,} subjects, but got {len(items)}.")
-    names = _names(items)
+    names = own_parts(items) if all(map(is_path, items)) else [str(number + 1) for number in range(len(items))]
+    _refuse_one_person_twice(names)
     items = [_load(Path(item)) if is_path(item) and Path(item).is_dir() else item for item in items]
     kinds = {type(item).__name__ if hasattr(item, "verdict") else "permuted scores" for item in items}
     if len(kinds) > 1 or not kinds <= {"DecodingResult", "SearchlightResult", "permuted scores"}:
@@ -60,12 +62,14 @@ def read_pools(results: Any, mask: Any, notes: list[str]) -> Pools:
     return pools
 
 
-def _names(items: list[Any]) -> list[str]:
-    if not all(map(is_path, items)):
-        return [str(number) for number in range(1, len(items) + 1)]
-    paths = [Path(item).absolute() for item in items]
-    common = Path(os.path.commonpath([path.parent for path in paths]))
-    return [path.relative_to(common).as_posix() for path in paths]
+def _refuse_one_person_twice(names: list[str]) -> None:
+    first: dict[tuple[str, str], str] = {}
+    for person, name in zip(named_subjects(names), names, strict=False):
+        if first.setdefault(person, name) != name:
+            raise InputError(
+                f"{first[person]} and {name} are named for one subject, who would count as two people. "
+                "Analyse each person's sessions together, and give one result for each."
+            )
 
 
 def _load(folder: Path) -> Any:
@@ -110,6 +114,8 @@ def _from_results(results: list[Any], names: list[str], mask: Any, notes: list[s
         ]
         return Pools(scores, names, first.chance if first.margin is None else 0.0, first.statistic, first.classes)
 
+    refuse_mixed_spaces([result.settings["data"] for result in results])
+
     def read(index: int, voxels: np.ndarray) -> np.ndarray:
         own, pool = results[index].map, results[index].pool
         columns = _sampler(own.grid, first.map.grid, voxels, names[0], names[index]).nearest(
@@ -133,14 +139,17 @@ def _from_elsewhere(items: list[Any], names: list[str], mask: Any, notes: list[s
             raise InputError(
                 f"Subject {name} has no permuted scores. Give a 4-D image: the true map, then the permuted ones."
             )
-    grid = stacks[0].grid
+    refuse_mixed_spaces(items)
+    grid, voxels = stacks[0].grid, read_mask(mask, stacks[0].grid, notes)
+    n_bytes = sum(len(stack) * stack.dtype.itemsize for stack in stacks) * int(voxels.sum())
+    require_memory(n_bytes, f"A group test of {len(stacks)} subjects' maps", "Use a mask, or fewer permuted maps.")
 
     def read(index: int, voxels: np.ndarray) -> np.ndarray:
         _sampler(stacks[index].grid, grid, voxels, names[0], names[index])
         values = stacks[index].read(grid, voxels, notes)
         return np.where(values.any(axis=0), values, np.nan)  # other tools write 0 outside their mask
 
-    scores, voxels = _shared_voxels(read, len(stacks), read_mask(mask, grid, notes), notes)
+    scores, voxels = _shared_voxels(read, len(stacks), voxels, notes)
     scores, names = _without_copies(scores, names, notes)
     chances = np.array([np.median(pool[1:].mean(axis=0)) for pool in scores])
     error = np.median([pool.std() / np.sqrt(len(pool) - 1) for pool in scores])

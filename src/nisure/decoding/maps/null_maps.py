@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nisure.runtime.memory import require_scratch
+
 LEVELS = 65_520  # fits in 16 bits, and divides by every usual number of classes
 MEMORY_BUDGET_MB = 512
 
@@ -25,6 +27,7 @@ class NullMaps:
         """Past the budget, the maps live in a temporary file that vanishes with them."""
         if 2 * n_maps * n_voxels <= MEMORY_BUDGET_MB * 2**20:
             return cls(np.empty((n_maps, n_voxels), np.uint16), lowest, highest)
+        require_scratch(2 * n_maps * n_voxels, f"Keeping {n_maps:,} null maps", "Ask for fewer permutations.")
         with tempfile.TemporaryFile() as file:
             return cls(np.memmap(file, np.uint16, "w+", shape=(n_maps, n_voxels)), lowest, highest)
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from nisure.inputs.grids import Grid
 from nisure.runtime.errors import InputError
+from nisure.runtime.memory import require_memory
 
 MOST_VOXELS_IN_A_SPHERE = 3000
 
@@ -20,6 +21,7 @@ def find_spheres(grid: Grid, voxels: np.ndarray, centres: np.ndarray, radius: fl
             f"A radius of {radius:g} mm puts {len(offsets):,} voxels in a sphere, past the limit of "
             f"{MOST_VOXELS_IN_A_SPHERE:,}. Use a smaller radius, or decode regions."
         )
+    require_memory(12 * len(offsets) * int(centres.sum()), "Finding the spheres", "Use a mask, or a smaller radius.")
     positions = np.full(grid.shape, -1, np.int32)
     positions[voxels] = range(int(voxels.sum()))
     positions, places = np.pad(positions, np.c_[reach, reach], constant_values=-1), np.argwhere(centres) + reach
