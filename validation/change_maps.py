@@ -26,8 +26,8 @@ CENTRE = np.s_[18:62, 16:80, 20:60]
 
 
 def row(what, value, low=-np.inf, high=np.inf, form=".3g"):
-    target = " to ".join(f"{limit:g}" for limit in (low, high)) if np.isfinite([low, high]).all() else ""
-    target = target or (f"at least {low:g}" if np.isfinite(low) else f"at most {high:g}" if np.isfinite(high) else "")
+    limits = [f"{side} {limit:g}" for side, limit in (("at least", low), ("at most", high)) if np.isfinite(limit)]
+    target = f"{low:g}" if low == high else ", ".join(limits)
     return {"figure": what, "target": target, "measured": f"{value:{form}}" + " MISSED" * (not low <= value <= high)}
 
 
@@ -44,9 +44,9 @@ def true_growth(region, grid, before, after):
     return np.log(last / first)
 
 
-def ixi_trial(subject, growth, gamma, rng):
+def ixi_trial(subject, growth, gamma, rng, sigma_mm=WARP_SIGMA_MM):
     (anatomy, ventricles), space = ixi_anatomy(subject), choose_space(None, 2)
-    wanted = region_growth(ventricles, growth, WARP_SIGMA_MM / 2)
+    wanted = region_growth(ventricles, growth, sigma_mm / 2)
     pair, half = scan_pair(anatomy, wanted, Scanner(), rng), displacement(wanted) / 2
     found = measured(pair.first, anatomy.image(pair.last.get_fdata() ** gamma), space)
     poses = [true @ fitted for true, fitted in zip(pair.poses, found.poses, strict=True)]
@@ -70,6 +70,7 @@ def ixi_rows(rng):
     warped, contrast = trials[trials.gamma == 1], trials[trials.gamma > 1]
     own, atlas = (stats.linregress(warped[f"true{end}"], warped[f"measured{end}"]) for end in ("", "_atlas"))
     still = warped[warped.growth == 0].measured
+    broad = [ixi_trial(subject, GROWTHS[-1], 1, rng, 2 * WARP_SIGMA_MM)["map_r"] for subject in SUBJECTS]
     return [
         row("IXI, own ventricles: slope", own.slope, 0.8, 1.1),
         row("IXI, own ventricles: r", own.rvalue, 0.97),
@@ -79,6 +80,7 @@ def ixi_rows(rng):
         row("IXI, no change: sd (%)", still.std(), high=1.2, form=".2f"),
         row("IXI, gamma 1.2: largest false change (%)", contrast.measured.abs().max(), high=4, form=".2f"),
         row("IXI, 30% growth: r of the map's centre", warped[warped.growth == GROWTHS[-1]].map_r.mean(), 0.85),
+        row("IXI, 30% growth spread twice as wide: r of the map's centre", np.mean(broad), 0.85),
         row("IXI, rigid error: mean (mm)", trials.rigid_mm.mean(), high=0.25, form=".2f"),
         row("IXI, rigid error: worst (mm)", trials.rigid_mm.max(), high=0.5, form=".2f"),
         row(f"IXI, pairs of {len(trials)} that fail a check", trials.outcome.isin(["failed", "refused"]).sum(), high=0),

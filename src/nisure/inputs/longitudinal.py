@@ -29,13 +29,13 @@ def read_longitudinal(root: Path, *, where: Sequence[str] = (), columns: Sequenc
             if names.get("part", "mag") != "mag":
                 continue
             row = {"subject": folder.name, "session": session.name, "image": path.relative_to(root).as_posix()}
-            for table in (
+            for source in (
                 root / "participants.tsv",
                 root / "sessions.tsv",
                 folder / f"{folder.name}_sessions.tsv",
                 session / f"{folder.name}_{session.name}_scans.tsv",
             ):
-                groups = by_subject(table)
+                groups = by_subject(source)
                 row |= _cells(groups.get(subject_key(subject), groups.get("", [])), session.name, path.name)
             rows.append(row | {key: names.get(key, "none") for key in VERSIONS})
     if not rows:

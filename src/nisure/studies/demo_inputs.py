@@ -77,7 +77,7 @@ def write_scans(folder: Path, runner: Runner) -> float:
         return 100 * pair.change[ventricles].mean() * DAYS_A_YEAR / days[index]
 
     cohorts = ["clinic"] * len(clinic) + ["reference"] * N_HEALTHY
-    own = {"subject": people, "cohort": cohorts, "age_at_first": ages}
+    own = {"subject": np.array(people), "cohort": np.array(cohorts), "age_at_first": ages}
     times = {"days_since_first": np.outer(days, (0, 1)).ravel()}
     write_tsv(
         folder / "scans.tsv", {"image": paths, **{name: np.repeat(each, 2) for name, each in own.items()}, **times}

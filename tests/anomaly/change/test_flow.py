@@ -25,7 +25,7 @@ def test_the_kernels_agree_with_scipy(rng):
 
 
 def test_relaxation_solves_the_horn_schunck_equations(rng, monkeypatch):
-    shape = (6, 7, 5)
+    shape = (8, 9, 8)
     first, last, weight = texture(rng, shape), texture(rng, shape), np.float32(rng.random(shape) > 0.2)
     monkeypatch.setattr(module, "N_SWEEPS", 300)
     field = refine(first, last, weight, np.zeros((3, *shape), np.float32), 1)
@@ -48,6 +48,13 @@ def test_the_pyramid_follows_a_shift_of_several_voxels_and_swapping_negates_it(r
     field = flow(first, last, np.ones_like(first))
     assert np.median(field, axis=(1, 2, 3)) == pytest.approx([4, 0, 0], abs=0.05)
     np.testing.assert_allclose(flow(last, first, np.ones_like(first)), -field, atol=1e-5)
+
+
+def test_a_thin_slab_moves_in_its_plane_alone(rng):
+    volume = texture(rng, (21, 20, 5))
+    field = flow(volume[1:].copy(), volume[:-1].copy(), np.ones_like(volume[1:]))
+    assert np.median(field[0]) == pytest.approx(1, abs=0.05)
+    assert not field[2].any()
 
 
 def test_a_linear_field_gives_its_determinants_and_a_fold_is_seen(rng):

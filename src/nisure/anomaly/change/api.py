@@ -94,7 +94,7 @@ def judged(kept: Evidence, known: Sequence[tuple[str, str]], space: Space, setti
         inside=inside,
         values=values,
         picture=kept["picture"],
-        notes=tuple(message for _, message in found),
+        notes=(*(message for _, message in found), *space.notes),
         seed=None,
         settings=settings,
     )

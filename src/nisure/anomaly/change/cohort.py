@@ -71,7 +71,7 @@ def change_maps(
         "keep_failed": bool(keep_failed),
     }
     workshop = _Workshop(table, choose_space(aligned_to, voxel_mm), settings, checkpoint, _scratch_folder())
-    records, shown = [], list[tuple[int, int, np.ndarray]]()
+    records, shown = list[dict[str, Any]](), list[tuple[int, int, np.ndarray]]()
     with runner.stream(workshop.process, enumerate(pairs, start=1), len(pairs), "Measuring pairs") as outputs:
         for record, picture in outputs:
             if picture is not None:  # only the worst few stay in memory
@@ -92,7 +92,7 @@ def change_maps(
         pairs=everyone,
         shown=tuple(row for _, row, _ in shown),
         pictures=np.array([picture for *_, picture in shown]),
-        notes=tuple(notes),
+        notes=(*notes, *workshop.space.notes),
         seed=None,
         settings={"table": table.source, **settings},
     ).located(workshop.folder)

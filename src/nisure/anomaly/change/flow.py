@@ -26,9 +26,13 @@ def flow(first: np.ndarray, last: np.ndarray, weight: np.ndarray, n_levels: int 
 
 
 def refine(first: np.ndarray, last: np.ndarray, weight: np.ndarray, field: np.ndarray, n_warps: int) -> np.ndarray:
-    """Improve `field` in place, and return it."""
+    """Improve `field` in place, and return it.
+
+    A thin slab shows neither roof nor floor, so flow across it would carry growth out of view. It gets none.
+    """
+    is_free = np.float32(np.array(first.shape) >= SHORTEST_AXIS)
     for _ in range(n_warps):
-        terms = _linearised(*halfway(first, last, field), weight, field, ALPHA)
+        terms = _linearised(*halfway(first, last, field), weight, field, is_free, ALPHA)
         for _ in range(N_SWEEPS):
             _relax(field, terms, OVER_RELAXATION)
     return field
@@ -48,10 +52,12 @@ def _neighbours(index: int, length: int) -> tuple[int, int]:
 
 
 @kernel
-def _linearised(first: np.ndarray, last: np.ndarray, weight: np.ndarray, field: np.ndarray, alpha: float) -> np.ndarray:
+def _linearised(
+    first: np.ndarray, last: np.ndarray, weight: np.ndarray, field: np.ndarray, is_free: np.ndarray, alpha: float
+) -> np.ndarray:
     """g and t, such that the mismatch is near g.u + t, both times sqrt(w / (6 alpha^2 + w |g|^2))."""
     nx, ny, nz = first.shape
-    terms, total, quarter = np.zeros((4, nx, ny, nz), np.float32), first + last, np.float32(0.25)
+    terms, total, quarter = np.zeros((4, nx, ny, nz), np.float32), first + last, np.float32(0.25) * is_free
     for i in range(nx):
         left, right = _neighbours(i, nx)
         for j in range(ny):
@@ -61,9 +67,9 @@ def _linearised(first: np.ndarray, last: np.ndarray, weight: np.ndarray, field: 
                 if w == 0:
                     continue
                 below, above = _neighbours(k, nz)
-                gx = quarter * (total[right, j, k] - total[left, j, k])
-                gy = quarter * (total[i, front, k] - total[i, back, k])
-                gz = quarter * (total[i, j, above] - total[i, j, below])
+                gx = quarter[0] * (total[right, j, k] - total[left, j, k])
+                gy = quarter[1] * (total[i, front, k] - total[i, back, k])
+                gz = quarter[2] * (total[i, j, above] - total[i, j, below])
                 explained = gx * field[0, i, j, k] + gy * field[1, i, j, k] + gz * field[2, i, j, k]
                 scale = np.sqrt(w / (np.float32(6 * alpha**2) + w * (gx * gx + gy * gy + gz * gz)))
                 terms[0, i, j, k], terms[1, i, j, k], terms[2, i, j, k] = scale * gx, scale * gy, scale * gz

@@ -19,7 +19,7 @@ REFERENCES = ("Horn and Schunck (1981). Determining optical flow. Artificial Int
 
 
 def methods_text(settings: Mapping[str, Any]) -> str:
-    space = "a space that they already shared" if settings["aligned_to"] else "the MNI152 template by an affine fit"
+    space = "a space that they already shared" if settings["aligned_to"] else "the MNI152 template, fitted by an affine transform"
     return (
         "The two T1 scans of a pair were aligned rigidly, each taking half of the motion, and were resampled once "
         f"to {space}, with {settings['voxel_mm']} mm voxels. Their bias fields and histograms were matched. Change "
@@ -91,7 +91,8 @@ class ChangeMap(Result):
         return methods_text(self.settings)
 
     def _facts(self) -> Mapping[str, str]:
-        return {check.title: f"{self.checks[name]:.3g}" for name, check in CHECKS.items() if name in self.checks}
+        main = [name for name in ("template_r", "pair_r") if name in self.checks]
+        return {"Checks": self.outcome, **{CHECKS[name].title: f"{self.checks[name]:.2f}" for name in main}}
 
     def _draw(self, figure: "Figure") -> None:
         draw_strip(figure, self.picture)

@@ -1,5 +1,7 @@
 """Interpolation and smoothing, for the inner loops of alignment and flow. Places past an edge take the edge's value."""
 
+from typing import Any
+
 import numpy as np
 
 from nisure.runtime.jit import inlined, kernel
@@ -8,7 +10,7 @@ TAPS = (np.exp([-2, 0, -2]) / (1 + 2 * np.exp(-2))).astype(np.float32)
 
 
 @inlined
-def _cell(place: float, length: int) -> tuple[int, float]:
+def _cell(place: Any, length: int) -> tuple[int, Any]:
     place = min(max(place, np.float32(0)), np.float32(length - 1))
     index = min(int(place), length - 2)
     return index, place - np.float32(index)
@@ -100,5 +102,5 @@ def shrunk(volume: np.ndarray, factor: int) -> np.ndarray:
     """The means of cubes of `factor` voxels; cubes at the far edges may be smaller."""
     for axis, length in enumerate(volume.shape):
         places = np.minimum(np.arange(0, length, factor) + np.arange(factor)[:, None], length - 1)
-        volume = sum(volume.take(each, axis) for each in places) / np.float32(factor)
+        volume = np.mean([volume.take(each, axis) for each in places], axis=0)
     return volume

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from nisure.anomaly.change.flow import SHORTEST_AXIS
 from nisure.anomaly.change.scans import Scan
 from nisure.datasets.template import template
 from nisure.datasets.ventricles import ventricles_on
@@ -36,6 +37,11 @@ class Space:
         return cls(
             grid, brain, ndimage.maximum_filter(brain, 2 * MARGIN_VOXELS + 1), grid.millimetres(places), *anatomy
         )
+
+    @property
+    def notes(self) -> list[str]:
+        is_slab = np.ptp(np.nonzero(self.brain), axis=1).min() + 1 < SHORTEST_AXIS
+        return ["The mask is a thin slab, so only change within its plane was measured."] * int(is_slab)
 
     @property
     def voxel_mm(self) -> float:
