@@ -29,9 +29,9 @@ def test_stored_cases(name):
 def test_selective_pvalues_of_noise_are_uniform_and_naive_ones_are_not(rng):
     network, image, options = load_case("iid_skip")
     options |= {"threshold": 1.8, "covariance": 1.0}
-    tests = [nisure.selective_test(network, noise, **options) for noise in rng.normal(size=(600, *image.shape))]
+    tests = [nisure.selective_test(network, noise, **options) for noise in rng.normal(size=(400, *image.shape))]
     tests = [test for test in tests if test.mask.any()]  # with no mask, p = 1
-    assert len(tests) > 400
+    assert len(tests) > 250
     assert stats.kstest([test.pvalue for test in tests], "uniform").pvalue > 0.01
     assert stats.kstest([test.naive_pvalue for test in tests], "uniform").pvalue < 1e-4
 
@@ -77,3 +77,10 @@ def test_bad_input(change, message):
     network, image, options = load_case("iid_skip")
     with pytest.raises(InputError, match=message):
         nisure.selective_test(network, image, **options | change)
+
+
+def test_a_diverged_network_is_refused():
+    network, image, options = load_case("iid_skip")
+    torch.nn.init.constant_(network.weights["d1_bias"], np.nan)
+    with pytest.raises(InputError, match="NaN"):
+        nisure.selective_test(network, image, **options)

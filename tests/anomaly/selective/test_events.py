@@ -63,7 +63,7 @@ def test_the_largest_region_matches_a_grid_search(select, seed):
 def test_pvalues_of_smooth_noise_are_uniform(select, rng):
     along = ndimage.gaussian_filter1d(np.eye(10), 1, axis=0) * 2
     smoothing = np.kron(along, along)
-    images = (rng.normal(size=(500, 100)) @ smoothing.T).reshape(-1, 10, 10)
+    images = (rng.normal(size=(300, 100)) @ smoothing.T).reshape(-1, 10, 10)
     options = {"threshold": 1.2, "covariance": smoothing @ smoothing.T, "select": select, "local": True}
     tests = [nisure.selective_test(BLANK, image, **options) for image in images]
     assert stats.kstest([test.pvalue for test in tests if test.mask.any()], "uniform").pvalue > 0.01

@@ -37,6 +37,8 @@ class NetworkEnvelope:
         with Recorder(start):  # for its double precision
             output = _reconstruct(network, self._tensor(other[None, None]), extras)
         expected = output.cpu().numpy().reshape(image.shape)
+        if not np.isfinite(expected).all():
+            raise InputError("The network returns NaN or infinite values. Its training may have diverged.")
         if not np.allclose(self(np.array([other, other])), expected, rtol=0, atol=1e-9 * np.abs(expected).max()):
             raise unsupported("sampling, compiled code or a write through a view")
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 PAPER = (
     "He and Takeuchi. Statistical testing on generative AI anomaly detection tools in Alzheimer's disease diagnosis."
 )
-LARGEST = "the connected region of one sign with the largest summed excess"
+LARGEST = "its largest connected region of one sign (by summed excess)"
 TESTED = {"mask": "their mean", "region": f"the mean of {LARGEST}", "peak": f"the peak of {LARGEST}"}
 
 
