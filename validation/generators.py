@@ -1,7 +1,7 @@
 """The 3-D GAN on the Woo maps, scored on held-out subjects without nisure's own check. Takes about 2 minutes.
 
 With the argument `fine`, on the maps' own 4 mm grid (5 minutes). With `paper`, the paper's preset takes two steps at
-53 x 63 x 46 (3 minutes).
+53 x 63 x 46 (2 minutes).
 """
 
 import resource

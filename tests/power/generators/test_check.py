@@ -30,6 +30,7 @@ FAULTS = {
     "less like the real ones": lambda mean, noise, *_: mean[::-1] + noise,
     "too few directions": lambda mean, noise, *_: mean + noise[:, :1],
     "invents effects": lambda mean, noise, own, _: mean + noise + np.random.default_rng(own.seed).normal(0, 0.1, 12),
+    "lie too close": lambda mean, noise, own, tags: np.resize(own.training.maps_of(tags), noise.shape) + noise / 2,
     "too close": lambda mean, noise, own, tags: np.where(
         noise[:, :1] > 1, np.resize(own.training.maps_of(tags), noise.shape), mean + noise
     ),

@@ -112,7 +112,8 @@ class Critic(nn.Module):
         return excess
 
     def _gated(self, values: Tensor, activations: Tensor) -> Tensor:
-        return torch.ops.aten.leaky_relu_backward(values, activations, self.slope, False)
+        """`values` times the ReLUs' slopes, in place."""
+        return torch.ops.aten.leaky_relu_backward.grad_input(values, activations, self.slope, False, grad_input=values)
 
 
 def backpropagate(
