@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from nisure.cli import main
+from nisure.runtime.device import choose_device
 from validation.datasets import DATA
 
 matplotlib.use("agg")
@@ -13,9 +14,12 @@ matplotlib.use("agg")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "data(name): needs that public data set")
+    config.addinivalue_line("markers", "gpu: needs a CUDA device")
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and choose_device("auto") == "cpu":
+        pytest.skip("PyTorch finds no GPU")
     for mark in item.iter_markers("data"):
         if not (DATA / mark.args[0]).is_dir():
             pytest.skip(f"the {mark.args[0]} data set is absent; set NISURE_DATA to the folder that holds it")

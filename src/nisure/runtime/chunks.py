@@ -14,7 +14,7 @@ from nisure.runtime.checkpoints import Folder
 from nisure.runtime.errors import InputError, check_count
 from nisure.runtime.journal import Journal
 from nisure.runtime.progress import tracked
-from nisure.runtime.workers import completed, library_threads, local_workers
+from nisure.runtime.workers import Kind, completed, library_threads, local_workers
 
 Task = TypeVar("Task")
 Output = TypeVar("Output")
@@ -72,21 +72,33 @@ class Runner:
 
     @contextmanager
     def stream(
-        self, work: Callable[[Task], Output], tasks: Iterable[Task], total: int, label: str, *, holds_gil: bool = False
+        self,
+        work: Callable[[Task], Output],
+        tasks: Iterable[Task],
+        total: int,
+        label: str,
+        *,
+        holds_gil: bool = False,
+        is_long: bool = False,
     ) -> Iterator[Iterable[Output]]:
-        """The `total` outputs as they come, in order. Work that holds Python's lock goes to processes, not threads."""
+        """The `total` outputs as they come, in order.
+
+        Work that holds Python's lock goes to processes, not threads: at once if each task `is_long`, and otherwise
+        if the first few show that the loop is.
+        """
         journal = None
         if self.checkpoint is not None and self.inputs:
             self._loops[label] += 1
             journal = Journal(
                 Path(self.checkpoint).expanduser(), (self.seed, label, self._loops[label], total, self.inputs)
             )
+        kind: Kind = "arrays" if not holds_gil else "long python" if is_long else "python"
         kept = journal.places if journal else set()
         unfinished = ((place, task) for place, task in enumerate(tasks) if place not in kept)
         # Workers are the only parallelism, which also keeps rounding the same for any number of them.
         with (
             library_threads(1),
-            closing(completed(work, unfinished, total - len(kept), self.n_jobs, holds_gil)) as fresh,
+            closing(completed(work, unfinished, total - len(kept), self.n_jobs, kind)) as fresh,
         ):
             yield _in_order(iter(tracked(fresh, total - len(kept), label, self.progress, len(kept))), total, journal)
 

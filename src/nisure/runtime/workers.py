@@ -8,12 +8,13 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPo
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Literal
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
 Numbered = Iterator[tuple[int, Any]]  # tasks or outputs, each with its place
+Kind = Literal["arrays", "python", "long python"]  # what the work mostly is; only the first can share threads
 
 SECONDS_WORTH_PROCESSES = 6  # they take about two to start
 RESTARTS = 2
@@ -36,7 +37,7 @@ def cluster_client(n_jobs: int | None) -> Any:
 
 
 def completed(
-    work: Callable[[Any], Any], tasks: Numbered, count: int, n_jobs: int | None, holds_gil: bool
+    work: Callable[[Any], Any], tasks: Numbered, count: int, n_jobs: int | None, kind: Kind
 ) -> Generator[tuple[int, Any], None, None]:
     """The outputs of `count` tasks, as they finish. Only a few more tasks than workers are in hand at once."""
     n_workers = min(local_workers(n_jobs), count)
@@ -47,13 +48,17 @@ def completed(
             yield from _as_submitted(submit, tasks, window)
     elif n_workers <= 1:
         yield from ((place, work(task)) for place, task in tasks)
-    elif holds_gil:
+    elif kind == "python":
         yield from _in_processes_if_long(work, tasks, count, n_workers)
-    elif not getattr(joblib.parallel.get_active_backend(prefer="threads")[0], "uses_threads", False):  # by choice
+    elif kind == "long python" or _chose_processes():
         yield from _in_processes(work, tasks, n_workers)
     else:
         with ThreadPoolExecutor(n_workers) as pool:
             yield from _as_submitted(partial(pool.submit, work), tasks, 2 * n_workers)
+
+
+def _chose_processes() -> bool:
+    return not getattr(joblib.parallel.get_active_backend(prefer="threads")[0], "uses_threads", False)
 
 
 def _as_submitted(submit: Callable[[Any], Future[Any]], tasks: Numbered, window: int) -> Numbered:

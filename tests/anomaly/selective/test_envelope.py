@@ -44,7 +44,7 @@ def test_the_truncation_set_matches_a_grid_search(network, rng):
     assert_matches_a_grid_search(network, image, CONDITION, threshold_for(network, image, CONDITION, 2))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 @pytest.mark.parametrize("n_axes", SHAPES)
 def test_the_lines_enclose_it_on_a_gpu(n_axes, rng):
     for layers in LAYERS.values():

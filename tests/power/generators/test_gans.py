@@ -147,7 +147,7 @@ def test_bad_input_is_refused(work, message):
         work()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 @EACH_GAN
 def test_a_gpu_follows_the_cpu_and_its_fit_loads_on_one(kind, preset, tmp_path):
     options = {"preset": preset, "steps": 3, "rng": 0}

@@ -127,7 +127,7 @@ class Generator(ABC):
         blank._adopt(None)
         tasks = zip(trainings, map(Runner, seeds), strict=True)
         with runner.stream(
-            lambda task: blank.refitted(*task, checkpoint), tasks, len(seeds), "Training", holds_gil=True
+            lambda task: blank.refitted(*task, checkpoint), tasks, len(seeds), "Training", holds_gil=True, is_long=True
         ) as fits:
             return list(fits)
 
