@@ -90,3 +90,12 @@ def test_fmripreps_real_confounds(tmp_path, name):
     design, wanted = np.c_[np.ones(30), confounds.values], table.filter(regex="^(trans_.|rot_.|cosine..)$")
     assert wanted.shape[1] > 6
     np.testing.assert_allclose(design @ np.linalg.lstsq(design, wanted)[0], wanted, atol=1e-8)
+
+
+def test_a_versioned_fmriprep_folder_is_found_and_two_need_a_choice(tmp_path, rng):
+    root = write_bids(tmp_path / "study", rng, n_runs=1)
+    first = (root / "derivatives/fmriprep").rename(root / "derivatives/fmriprep-23.2.0")
+    assert first in nisure.read_bids(root).bold[0].parents
+    (root / "derivatives/fMRIPrep_24/sub-01").mkdir(parents=True)
+    with pytest.raises(InputError, match="Give one as derivatives"):
+        nisure.read_bids(root)

@@ -25,6 +25,19 @@ def test_images_follow_the_tables_paths_names_or_ids(paths):
     assert joined(paths, subject=list("wxyz")) == [0, 1, 2, 3]
 
 
+def test_ids_that_lost_their_zeros_or_have_several_parts_still_match(paths, save_image):
+    assert joined(paths, subject=[2, 0, 3, 1]) == [2, 0, 3, 1]
+    adni = [save_image(f"ADNI_{number}02_S_0413_MR.nii", np.ones((2, 2, 2))) for number in range(3)]
+    assert joined(adni, subject=[f"{number}02_S_0413" for number in (1, 2, 0)]) == [1, 2, 0]
+
+
+def test_rows_that_share_an_id_must_be_in_step_with_the_files(save_image):
+    paths = [save_image(f"sub-0{who}_{visit}.nii", np.ones((2, 2, 2))) for who in (1, 2) for visit in "ab"]
+    assert joined(paths, subject=[1, 1, 2, 2]) == [1, 1, 2, 2]
+    with pytest.raises(InputError, match=r"Row 2 .* its image would be sub-01_b.nii"):
+        joined(paths, subject=[1, 2, 1, 2])
+
+
 def test_a_partial_match_in_another_order_is_refused(paths):
     with pytest.raises(InputError, match="one for one"):
         joined(paths, subject=["01", "00", "02", "09"])

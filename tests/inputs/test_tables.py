@@ -79,6 +79,42 @@ def test_where_and_column(table):
 
 
 @pytest.mark.parametrize(
+    ("where", "kept"), [(["age>=60"], "bc"), (["age > 60"], "c"), (["age<=60", "age>9"], "b"), (["dx=>x"], "d")]
+)
+def test_where_compares_numbers(table, where, kept):
+    assert table("subject,age,dx\na,9,\nb,60,\nc,100,\nd,n/a,>x\n", where=where).text("subject") == list(kept)
+
+
+def test_typing_slips_do_not_split_a_class_or_a_run(table):
+    slips = ["caf\xe9 noir", "cafe\u0301 noir", "Caf\xe9\xa0 noir.", "\uff43af\xe9 noir"]
+    read = table("label,run\n" + "".join(map("{},{}\n".format, slips, ["1", "01", "1.0", "\uff11"])))
+    assert [len(read.categories(role).names) for role in ("label", "run")] == [1, 1]
+
+
+@pytest.mark.parametrize("text", ["x;y z\n0,5;1,5\n2,5;3,5\n", "x , y z\n0.5 , 1.5\n2.5 , 3.5\n"])
+def test_a_header_of_unknown_names_is_found(table, text):
+    assert table(text).numbers("y z").tolist() == [1.5, 3.5]
+
+
+def test_columns_that_differ_in_a_sign_are_told_apart(table):
+    assert table("image,CS+,CS-\na,1,2\n").numbers("CS-").tolist() == [2]
+
+
+def test_a_formatted_cell_in_a_far_corner_is_ignored(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["image"], ["a.nii"]):
+        book.active.append(row)
+    book.active["XFD100000"].number_format = "0.0"
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").text("image") == ["a.nii"]
+
+
+def test_a_spreadsheets_error_is_no_class(table):
+    with pytest.raises(InputError, match=r"Row 3 .* '#REF!'"):
+        table("label\nface\n#REF!\n").categories("label")
+
+
+@pytest.mark.parametrize(
     ("content", "options", "message"),
     [
         ("image,years\na,3\n", {}, "no 'age' column; its columns are: image, years"),
@@ -86,6 +122,7 @@ def test_where_and_column(table):
         ("image,age\na,3\nb,\n", {}, "Row 3 of t.csv is empty"),
         ("image,age\na,3\nb,4\nc,5,5\nd,6\n", {}, "Line 4 of t.csv has 3 cells"),
         ("image\tage\na\t1,502\nb\t987\n", {}, "decimals or thousands"),
+        ("image;age\na;1.502\nb;987\n", {}, "decimals or thousands"),
         ("image,age,Age\na,3,4\n", {}, "several columns"),
         ("image,age\n", {}, "no rows"),
         ("", {}, "empty"),

@@ -18,6 +18,7 @@ from nisure.inputs.masks import describe_mask
 from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import check_between, check_choice, check_count
+from nisure.runtime.memory import require_memory
 from nisure.runtime.workers import library_threads
 
 
@@ -209,6 +210,12 @@ def score_classifiers(
     by_fold: bool = False,
 ) -> list[Scores]:
     problem = plan.problem(study.features, study.design, runner.seed, margins)
+    n_samples, n_voxels = study.features.shape
+    require_memory(
+        max(each.working_bytes(n_samples, n_voxels, plan.n_classes) for each in classifiers),
+        f"Fitting {n_samples:,} samples of {n_voxels:,} voxels",
+        "Use a mask, or average the samples within blocks.",
+    )
     scores = []
     for classifier in classifiers:
         own = runner.resuming(problem, plan, classifier.identity, margins, by_fold)

@@ -9,6 +9,7 @@ import numpy as np
 from nisure.decoding.order import Order, block_starts, come_in_blocks, follow_each_other, judge_order
 from nisure.decoding.timeline import Timeline
 from nisure.inputs.files import natural_key
+from nisure.inputs.roles import name_key
 from nisure.inputs.tables import Categories
 from nisure.runtime.errors import InputError, check_choice
 from nisure.runtime.phrases import counted, listed
@@ -95,7 +96,7 @@ def choose_classes(labels: Categories, classes: Sequence[object] | None, notes: 
         chosen = labels.choose(classes, "class", only_two=False)
     else:
         chosen = [int(code) for code in np.unique(labels.codes) if code >= 0]
-        baseline = [code for code in chosen if labels.names[code].casefold() in BASELINE_LABELS]
+        baseline = [code for code in chosen if name_key(labels.names[code]) in BASELINE_LABELS]
         if baseline and len(chosen) - len(baseline) >= 2:
             notes.append(f"Took {listed(labels.names[code] for code in baseline)} as baseline, not a class.")
             chosen = [code for code in chosen if code not in baseline]
@@ -147,7 +148,7 @@ def _blocks(timeline: Timeline, order: np.ndarray) -> np.ndarray:
 
 
 def _is_stimulus(timeline: Timeline, codes: np.ndarray) -> np.ndarray:
-    return np.array([name.casefold() not in BASELINE_LABELS for name in timeline.labels.names] + [False])[codes]
+    return np.array([name_key(name) not in BASELINE_LABELS for name in timeline.labels.names] + [False])[codes]
 
 
 def _joined_across_rest(timeline: Timeline, order: np.ndarray, stretches: np.ndarray) -> np.ndarray:

@@ -63,7 +63,9 @@ def read_timeline(data: Any, labels: Any, options: DataOptions, notes: list[str]
     subjects = subjects if subjects and len(subjects.names) > 1 else None
     if "run" not in tables and len(stack.sources) > 1 and min(source.n_volumes for source in stack.sources) > 1:
         named.append(_files_as_runs(stack, notes))
-    runs = _runs(named, subjects, stack, whole)
+    runs = _runs(named, subjects, whole)
+    if "run" in tables and runs is named[-1]:
+        _check_file_order(runs, stack, whole)
     timeline = Timeline(
         labels=whole.categories("label", allow_missing=True) if has_labels else Categories.of([""] * len(whole)),
         runs=runs,
@@ -118,11 +120,10 @@ def _files_as_runs(stack: Stack, notes: list[str]) -> Categories:
     return Categories(np.repeat(np.arange(len(lengths)), lengths), tuple(map(str, range(1, len(lengths) + 1))))
 
 
-def _runs(named: list[Categories], subjects: Categories | None, stack: Stack, table: Table) -> Categories:
+def _runs(named: list[Categories], subjects: Categories | None, table: Table) -> Categories:
     """Run numbers may start again for each subject and session, so a run is known by all three."""
     parts = [part for part in (subjects, *named) if part and len(part.names) > 1] or named[-1:]
     if len(parts) == 1:
-        _check_file_order(parts[0], stack, table)
         return parts[0]
     if parts:
         return Categories.of(
@@ -141,7 +142,8 @@ def _check_file_order(runs: Categories, stack: Stack, table: Table) -> None:
     numbers = [as_number(runs.names[code]) for code in runs.codes[stack.starts]]
     if None in keys or not len(set(keys)) == len(set(numbers)) == len(runs.names) or np.isnan(numbers).any():
         return
-    is_split = len(set(zip(keys, numbers, strict=True))) > len(runs.names)
+    is_one_person = len(set(named_subjects([source.name for source in stack.sources]))) < 2
+    is_split = is_one_person and len(set(zip(keys, numbers, strict=True))) > len(runs.names)
     in_table_order = [key for _, key in sorted(zip(numbers, keys, strict=True))]
     if is_split or (table.has("run") and len(keys) == len(runs.names) and in_table_order != sorted(filter(None, keys))):
         raise InputError(

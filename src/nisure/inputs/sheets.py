@@ -101,8 +101,11 @@ def _delimited(path: Path, known: Collection[str]) -> Sheet:
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
         return _filled((reader.line_num, cells) for cells in reader)
 
-    def rank(separator: str) -> tuple[bool, int, float, int]:
-        return _best_header(list(islice(rows(separator), ROWS_SEARCHED)), known)[0]
+    def rank(separator: str) -> tuple[float, ...]:
+        """Spaces also pad cells and part words, so any other separator that fits as well comes first."""
+        is_known, names, fitting, width = _best_header(list(islice(rows(separator), ROWS_SEARCHED)), known)[0]
+        is_marked = separator != " " and width > 1
+        return is_known, names * (is_known or is_marked), fitting, is_marked, width
 
     separator = max(SEPARATORS, key=rank)
     found = list(rows(separator))
@@ -157,13 +160,15 @@ def _filled(rows: Iterator[tuple[int, Collection[object]]]) -> Iterator[Row]:
 def _best_header(rows: list[Row], known: Collection[str]) -> tuple[tuple[bool, int, float, int], int]:
     """The rank and index of the likeliest header: known names, above rows that are no wider.
 
-    A title that is split at its spaces can hold known names too, but the rows below it stay whole.
+    A title that is split at its spaces can hold known names too, but the rows below it stay whole. Numbers that
+    are split at their decimal commas line up well, but are no names.
     """
     candidates = [((False, 0, 0.0, 0), 0)]
     for index, (_, cells) in enumerate(rows[: ROWS_SEARCHED // 2]):
         names = len({header_key(cell) for cell in cells}.intersection(known))
         widths = [len(row) for _, row in rows[index + 1 :]] or [len(cells)]
         fitting = sum(min(len(cells), 2) <= width <= len(cells) for width in widths) / len(widths)
+        fitting *= names > 0 or 2 * sum(bool(re.match(r"[-+.,]?\d", cell)) for cell in cells) <= len(cells)
         candidates.append(((names > 0 and fitting > 0.5, names, fitting, len(cells)), index))
     return max(candidates, key=lambda candidate: candidate[0])
 

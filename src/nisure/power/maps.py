@@ -13,6 +13,7 @@ from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import counted
 
 MOSTLY_ZERO = 0.25
+WORKING_COPIES = 3  # beside the values themselves
 
 
 def read_maps(stack: Stack, mask: Any, notes: list[str]) -> tuple[np.ndarray, Support]:
@@ -21,6 +22,7 @@ def read_maps(stack: Stack, mask: Any, notes: list[str]) -> tuple[np.ndarray, Su
     support = Support(stack.grid, read_mask(mask, stack.grid, notes))
     values, usable = usable_values(stack.read(stack.grid, support.pixels, notes), stack.sample_names, notes)
     support = support.keeping(usable)
+    stack.require_room(values.shape[1], WORKING_COPIES)
     if mask is not None or not stack.grid.placed:
         return values, support
     # Many packages write 0 where a subject has no data; a few zeros can be rounding.

@@ -36,6 +36,15 @@ class Classifier:
     prepare: Callable[[Problem], Solver]
     identity: Any  # all that sets its predictions apart: a built-in one's name and settings, or the estimator
 
+    def working_bytes(self, n_samples: int, n_voxels: int, n_classes: int) -> int:
+        """About the least memory that its solver takes beside the samples, as measured."""
+        kind = self.name.split()[0]
+        if kind == "svm" and n_classes > 2:
+            return 8 * n_samples * n_voxels + 12 * n_samples**2
+        if kind in ("svm", "logistic", "lda", "ridge"):
+            return 8 * n_samples * n_voxels + 8 * (2 if kind == "ridge" else 5) * min(n_samples, n_voxels) ** 2
+        return 8 * n_samples * n_voxels * (4 if kind == "gnb" else 1)
+
 
 def choose_classifiers(wanted: Any, penalty: float = 1.0) -> list[Classifier]:
     """From a name, a scikit-learn classifier, or a list of these."""

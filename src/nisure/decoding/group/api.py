@@ -113,7 +113,8 @@ def group_test(
             None,
             rank_pvalue(observed.min(axis=0), minima, includes_observed=True),
         )
-    uncorrected = minimum_pvalue(pools.scores)
+    # With hundreds of subjects the product underflows, and a p-value of 0 would overstate the prevalence.
+    uncorrected = np.maximum(minimum_pvalue(pools.scores), np.finfo(float).tiny)
     bounds = prevalence_bound(alpha, uncorrected, corrected, n_subjects)
     majority = prevalence_pvalue(MAJORITY, uncorrected, corrected, n_subjects)
     best = int(np.lexsort((observed.mean(axis=0), bounds))[-1])
