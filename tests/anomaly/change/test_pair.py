@@ -94,6 +94,14 @@ def test_what_a_scan_does_not_cover_is_zero_and_noted(coarse_pair, change):
     assert cut.ventricle_change == pytest.approx(change.ventricle_change, abs=1.5)
 
 
+def test_padding_that_cuts_the_two_scans_at_different_heights_fakes_no_growth(rng):
+    anatomy = template(2)
+    pair = scan_pair(anatomy, np.zeros(anatomy.grid.shape), Scanner(0, 0, noise=0.015), rng)
+    tops = ((pair.first, 73), (pair.last, 74))
+    change = nisure.change_map(*(with_values(scan, scan.get_fdata() * (np.arange(80) < top)) for scan, top in tops))
+    assert abs(change.volume[..., 66:][change.inside[..., 66:]].mean()) < 0.01
+
+
 def test_scans_in_a_shared_space_keep_its_grid(coarse_pair, change):
     anatomy = template(4)
     own = coarse_map(coarse_pair.first, coarse_pair.last, aligned_to=anatomy.image(anatomy.brain))

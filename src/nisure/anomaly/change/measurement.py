@@ -40,25 +40,28 @@ def measure(raw: Iterable[Scan], space: Space) -> Measurement:
     # Where there are no data the field only smooths itself, which would drag on a thin slab.
     box = ndimage.find_objects(inside.astype(np.uint8))[0]
     values = np.zeros(inside.shape, np.float32)
+    trusted = inside if space.template is None else inside & ~_near_cuts(volumes, space)
     cropped = volumes[0][box].copy(), volumes[1][box].copy()
-    values[box], (volumes[0][box], volumes[1][box]) = _change(cropped, inside[box], space.voxel_mm, figures)
+    values[box], (volumes[0][box], volumes[1][box]) = _change(
+        cropped, inside[box], trusted[box], space.voxel_mm, figures
+    )
     return Measurement(values, inside, volumes, poses, figures)
 
 
 def _change(
-    volumes: Volumes, inside: np.ndarray, voxel_mm: float, figures: dict[str, float]
+    volumes: Volumes, inside: np.ndarray, trusted: np.ndarray, voxel_mm: float, figures: dict[str, float]
 ) -> tuple[np.ndarray, Volumes]:
-    """The log volume ratios, and the matched volumes. Adds to `figures`."""
+    """The log volume ratios, and the matched volumes. Only `trusted` voxels steer the flow. Adds to `figures`."""
     weight, still = inside.astype(np.float32), (smoothed(volumes[0]), smoothed(volumes[1]))
     alike = matched(volumes, still, inside, voxel_mm)
     contrasts = [_detail(volume, weight, voxel_mm)[inside].std() + 1e-6 for volume in still]
     figures["contrast_ratio"] = float(max(contrasts) / min(contrasts))
     figures["pair_r"] = correlation(*(_detail(smoothed(volume), weight, voxel_mm)[inside] for volume in alike))
-    field = flow(*alike, weight)
+    field = flow(*alike, weight * trusted)
     alike = matched(volumes, halfway(*volumes, field), inside, voxel_mm)
-    values, folded = log_volume_ratio(refine(*alike, weight, field, 2))
+    values, folded = log_volume_ratio(refine(*alike, weight * trusted, field, 2))
     figures["drift_mm"] = _affine_part(field, inside) * voxel_mm
-    figures["unexplained_ml"] = _unexplained_ml(halfway(*alike, field), inside, voxel_mm)
+    figures["unexplained_ml"] = _unexplained_ml(halfway(*alike, field), trusted, voxel_mm)
     figures["folded_voxels"] = float(folded[inside].sum())
     return values * weight, alike
 
@@ -90,6 +93,12 @@ def _resampled(scans: list[Scan], poses: list[np.ndarray], space: Space) -> tupl
     soft = smoothed(first), smoothed(last)
     removed = (np.minimum(*soft) < BLANK_BELOW) & (np.maximum(*soft) > TISSUE_ABOVE)
     return (first, last), inside & ~ndimage.maximum_filter(removed, 5)
+
+
+def _near_cuts(volumes: Volumes, space: Space) -> np.ndarray:
+    """Beside the blank that padding or skull stripping left. Its edge differs between visits, and is no anatomy."""
+    blank = space.reach & (np.minimum(smoothed(volumes[0]), smoothed(volumes[1])) < BLANK_BELOW)
+    return ndimage.maximum_filter(ndimage.binary_propagation(blank & ~space.brain, mask=blank), 7)
 
 
 def _detail(volume: np.ndarray, weight: np.ndarray, voxel_mm: float) -> np.ndarray:

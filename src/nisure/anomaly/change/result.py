@@ -19,7 +19,11 @@ REFERENCES = ("Horn and Schunck (1981). Determining optical flow. Artificial Int
 
 
 def methods_text(settings: Mapping[str, Any]) -> str:
-    space = "a space that they already shared" if settings["aligned_to"] else "the MNI152 template, fitted by an affine transform"
+    space = (
+        "a space that they already shared"
+        if settings["aligned_to"]
+        else "the MNI152 template, fitted by an affine transform"
+    )
     return (
         "The two T1 scans of a pair were aligned rigidly, each taking half of the motion, and were resampled once "
         f"to {space}, with {settings['voxel_mm']} mm voxels. Their bias fields and histograms were matched. Change "
