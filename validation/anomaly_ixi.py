@@ -110,7 +110,7 @@ def row(view, detector, in_ventricles, splits, zmap_splits):
     powers = {
         name: rate(splits[name], at_least=TARGETS[view].get(name), by_split=True) for name in splits.columns[4:-2]
     }
-    loss = (zmap_splits[: len(splits)] - splits)[list(powers)].mean().max()
+    loss = (zmap_splits[list(powers)][: len(splits)] - splits[list(powers)]).mean().max()
     return {
         "view": view + ", ventricles" * in_ventricles,
         "detector": detector,

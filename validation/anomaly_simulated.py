@@ -57,14 +57,17 @@ def false_positives(detector, heavy):
         "shortest fifth": intervals <= 0.2,
         "longest fifth": intervals > 0.8,
     }
+    thinning = {
+        "thinning p <= 0.05": by_model(people, "thinned", at_most=None if heavy else 0.05),
+        "its interval holds 0": by_model(people, "covered", at_least=None if heavy else 0.95),
+    }
     return {
         "detector": detector,
         "noise": "heavy-tailed" if heavy else "Gaussian",
         "people": len(people),
         "flagged": by_model(people, "flagged", at_most=0.05),
         **{name: by_model(people[part], "flagged", at_most=0.07) for name, part in parts.items()},
-        "thinning p <= 0.05": by_model(people, "thinned", at_most=None if heavy else 0.05),
-        "its interval holds 0": by_model(people, "covered", at_least=None if heavy else 0.95),
+        **(thinning if detector == "zmap" else {}),
     }
 
 
