@@ -57,4 +57,5 @@ def load(folder: str | os.PathLike[str]) -> Any:
         raise InputError(f"{folder} holds a result of the unknown kind {kind!r}. Upgrade nisure.")
     module, name = KINDS[kind]
     stored = restore(getattr(import_module(module), name), record, folder)
+    stored = stored.located(folder) if hasattr(stored, "located") else stored  # a cohort's maps are files
     return stored.unpacked() if hasattr(stored, "unpacked") else stored  # a generator is more than its record

@@ -1,12 +1,14 @@
 """A small call of each analysis, with enough chunks to share out. Each takes the seed of its data."""
 
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import RidgeClassifier
 
 import nisure
+from tests.anomaly.change.small import small_cohort
 
 
 def series(seed, *shape):
@@ -35,7 +37,25 @@ def group(seed, **options):
     return nisure.group_test(maps, n_permutations=200, rng=0, **options)
 
 
+def change(seed, **options):
+    table, placing = small_cohort(["a", "b", "c"], seed)
+    maps = nisure.change_maps(table, **placing, **options)
+    return {"pairs": maps.pairs.to_dict("list"), "files": [Path(path).read_bytes() for path in maps.table.image]}
+
+
+def detect(seed, **options):
+    rng = np.random.default_rng(seed)
+    maps, people = rng.normal(size=(64, 8, 8)), {"age": rng.uniform(20, 80, 64)}
+    maps[60:, 2:5, 2:5] += 5
+    model = nisure.fit_normative(
+        maps[:60], {"age": people["age"][:60]}, detector="zmap", rng=0, n_jobs=options.get("n_jobs")
+    )
+    return model.detect(maps[60:], {"age": [50] * 4}, **options).subjects
+
+
 ANALYSES = {
+    "change": change,
+    "detect": detect,
     "decode": decoding(nisure.decode, [20], classifier="ridge"),
     "refit": decoding(nisure.decode, [5], classifier=RidgeClassifier(), n_permutations=5),
     "searchlight": decoding(nisure.searchlight, [4, 3, 3], radius=2, n_permutations=100, scheme="volumes"),

@@ -81,7 +81,7 @@ def fit(
     def analysis(maps: "Table", *, checkpoint: Path, **options: Any) -> Any:
         return unfitted.fit(maps, mask=mask, keep_maps=keep_maps, checkpoint=checkpoint, **options).record
 
-    return running.run("generator", analysis, _opened(table, reading))
+    return running.run("generator", analysis, reading.maps(table))
 
 
 @generator.command(sort_key=1)
@@ -153,15 +153,9 @@ def check(
         raise InputError("--where and --column apply to a table. Give one after the generator.")
     else:
         checked = _loaded(source, model.device or "auto")
-    maps = None if table is None else _opened(table, reading)
+    maps = None if table is None else reading.maps(table)
     options = {"mask": mask, "held_out": held_out, "n_combinations": n_combinations}
     return running.run("generator-check", check_generator, checked, maps, **options)
-
-
-def _opened(table: Path, reading: Reading) -> "Table":
-    from nisure.inputs.neurovault import open_table
-
-    return open_table(table, reading.where or (), reading.column or ())
 
 
 def _loaded(folder: Path, device: str) -> "Generator":

@@ -30,7 +30,7 @@ def table(coarse_pair, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def maps(table):
-    return nisure.change_maps(table, voxel_mm=4, checkpoint=table.parent / "unfinished")
+    return nisure.change_maps(table, voxel_mm=4)
 
 
 def test_bad_pairs_are_left_out_with_their_reasons_and_the_rest_go_on(maps):
@@ -61,13 +61,10 @@ def test_the_command_on_two_workers_writes_the_same_maps_and_nothing_private(map
     pd.testing.assert_frame_equal(nisure.load(out).pairs, maps.pairs)
 
 
-def test_a_checkpoint_spares_the_measuring_and_a_long_report_links_its_pictures(maps, table, monkeypatch, tmp_path):
-    measure, measured = cohort.evidence, []
-    monkeypatch.setattr(cohort, "evidence", lambda *scans: measured.append(scans[0].name[0]) or measure(*scans))
+def test_failed_pairs_can_be_kept_and_a_long_report_links_its_pictures(maps, table, monkeypatch, tmp_path):
     for module in (cohort, cohort_result):
         monkeypatch.setattr(module, "MOST_SHOWN", 1)
-    again = nisure.change_maps(table, voxel_mm=4, checkpoint=table.parent / "unfinished", keep_failed=True)
-    assert measured == ["3"]  # the damaged pair alone is tried again
+    again = nisure.change_maps(table, voxel_mm=4, keep_failed=True)
     assert again.pairs.ventricle_rate[:2].tolist() == maps.pairs.ventricle_rate[:2].tolist()
     assert (again.n_maps, again.shown) == (3, (2,))
     links = re.findall(r'href="(pictures[^"]+)"', (again.save(tmp_path) / "report.html").read_text())

@@ -1,6 +1,8 @@
 """`change_maps`: from a cohort's scans to a table of maps."""
 
 import atexit
+import gzip
+import io
 import math
 import re
 import shutil
@@ -12,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nisure.anomaly.change.api import Evidence, evidence, judged, space_settings
+from nisure.anomaly.change.api import evidence, judged, space_settings
 from nisure.anomaly.change.carried import carried_columns
 from nisure.anomaly.change.checks import CHECKS, FAILED, OUTCOMES, REFUSED, SKIPPED
 from nisure.anomaly.change.cohort_result import MAPS, MOST_SHOWN, PICTURES, ChangeMaps
@@ -23,11 +25,13 @@ from nisure.anomaly.units import PERCENT_DESCRIPTION
 from nisure.inputs.files import is_path
 from nisure.inputs.longitudinal import read_longitudinal
 from nisure.inputs.tables import Table, is_table, read_table
-from nisure.runtime.checkpoints import Checkpoint, Folder
+from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_between
+from nisure.runtime.workers import library_threads
 
 
+@library_threads(1)
 def change_maps(
     scans: Any,
     *,
@@ -63,17 +67,20 @@ def change_maps(
     ChangeMaps
         Its `table` is ready for `fit_normative` and `detect`. The maps wait in a temporary folder until `save`.
     """
-    runner, notes = Runner.of(0 if rng is None else rng, n_jobs, progress), list[str]()
+    runner, notes = Runner.of(0 if rng is None else rng, n_jobs, progress, checkpoint), list[str]()
     table = _scan_table(scans)
     pairs, spent = find_pairs(table, check_between("min_interval, in years,", min_interval, 0, 50), notes)
     settings = space_settings(aligned_to, voxel_mm) | {
         "min_interval": float(min_interval),
         "keep_failed": bool(keep_failed),
     }
-    workshop = _Workshop(table, choose_space(aligned_to, voxel_mm), settings, checkpoint, _scratch_folder())
+    workshop, folder = _Workshop(table, choose_space(aligned_to, voxel_mm), settings), _scratch_folder()
+    runner = runner.resuming(workshop, pairs)
     records, shown = list[dict[str, Any]](), list[tuple[int, int, np.ndarray]]()
     with runner.stream(workshop.process, enumerate(pairs, start=1), len(pairs), "Measuring pairs") as outputs:
-        for record, picture in outputs:
+        for record, picture, files in outputs:
+            for name, content in files.items():  # as they come, so that memory does not grow with the cohort
+                (folder / name).write_bytes(content)
             if picture is not None:  # only the worst few stay in memory
                 shown.append((-OUTCOMES.index(record["outcome"]), len(records), picture))
                 shown = sorted(shown, key=lambda each: each[:2])[:MOST_SHOWN]
@@ -95,7 +102,7 @@ def change_maps(
         notes=(*notes, *workshop.space.notes),
         seed=None,
         settings={"table": table.source, **settings},
-    ).located(workshop.folder)
+    ).located(folder)
 
 
 def _scan_table(scans: Any) -> Table:
@@ -125,54 +132,30 @@ def _refuse_if_none_measured(pairs: pd.DataFrame) -> None:
 
 @dataclass(frozen=True)
 class _Workshop:
-    """Measures pairs and writes their files as it goes, so that memory does not grow with the cohort."""
+    """Measures pairs. It hands back the bytes of their files, since a cluster's workers have other disks."""
 
     table: Table
     space: Space
     settings: dict[str, Any]
-    checkpoint: Folder
-    folder: Path
 
-    def process(self, task: tuple[int, Pair]) -> tuple[dict[str, Any], np.ndarray | None]:
+    def process(self, task: tuple[int, Pair]) -> tuple[dict[str, Any], np.ndarray | None, dict[str, np.ndarray]]:
         number, pair = task
         record = {"subject": pair.subject, "used": False, "outcome": SKIPPED, "reason": pair.obstacle}
         record |= {"age": round(pair.age, 3), "interval": round(pair.interval, 4)}
         record |= dict.fromkeys(("ventricle_rate", "brain_rate", *CHECKS), math.nan) | {"file": ""}
         if pair.obstacle:
-            return record, None
+            return record, None, {}
         try:
-            change = judged(self._evidence(pair), pair.known, self.space, self.settings)
+            change = judged(evidence(pair.images[0], pair.images[1], self.space), pair.known, self.space, self.settings)
         except InputError as error:
-            return record | {"reason": self._without_paths(str(error), pair)}, None
+            return record | {"reason": self._without_paths(str(error), pair)}, None, {}
         name = f"{number:04}_{re.sub(r'[^A-Za-z0-9_-]', '_', pair.subject)[:60]}"
         used = change.outcome != REFUSED and (change.outcome != FAILED or self.settings["keep_failed"])
-        self._write(name, change, pair.interval if used else None)
         if used:
             changes = np.array([change.ventricle_change, change.brain_change], float)
             record |= dict(zip(("ventricle_rate", "brain_rate"), changes / pair.interval, strict=True))
         record |= {"used": used, "outcome": change.outcome, "reason": change.reason, "file": name}
-        return record | change.checks, change.picture
-
-    def _evidence(self, pair: Pair) -> Evidence:
-        files = [
-            (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns)
-            for path in pair.images
-            if is_path(path) and path.is_file()
-        ]
-        space = (self.space.brain, self.space.grid.affine, self.space.template is None)
-        checkpoint = Checkpoint(self.checkpoint if len(files) == 2 else None, files, *space)
-        if not (kept := checkpoint.load()):
-            checkpoint.save(kept := evidence(*pair.images, self.space))
-        return kept
-
-    def _write(self, name: str, change: ChangeMap, interval: float | None) -> None:
-        from matplotlib.image import imsave
-
-        imsave(self.folder / PICTURES / f"{name}.png", change.picture.repeat(2, 0).repeat(2, 1), origin="upper")
-        if interval is not None:
-            image = change.grid.image(change.volume * np.float32(100 / interval))
-            image.header["descrip"] = PERCENT_DESCRIPTION
-            image.to_filename(self.folder / MAPS / f"{name}.nii.gz")
+        return record | change.checks, change.picture, _files(name, change, pair.interval if used else None)
 
     def _without_paths(self, message: str, pair: Pair) -> str:
         """A file's name may hold a date, and its folder a user's name."""
@@ -181,3 +164,15 @@ class _Workshop:
             for spelling in (str(Path(path).absolute()), str(path), Path(path).name) if path else ():
                 message = message.replace(spelling, f"the {which} scan (row {self.table.lines[self.table.kept[row]]})")
         return message[0].upper() + message[1:]
+
+
+def _files(name: str, change: ChangeMap, interval: float | None) -> dict[str, np.ndarray]:
+    from matplotlib.image import imsave
+
+    imsave(picture := io.BytesIO(), change.picture.repeat(2, 0).repeat(2, 1), format="png", origin="upper")
+    files = {f"{PICTURES}/{name}.png": picture.getvalue()}
+    if interval is not None:
+        image = change.grid.image(change.volume * np.float32(100 / interval))
+        image.header["descrip"] = PERCENT_DESCRIPTION
+        files[f"{MAPS}/{name}.nii.gz"] = gzip.compress(image.to_bytes(), 1, mtime=0)
+    return {path: np.frombuffer(content, np.uint8) for path, content in files.items()}
