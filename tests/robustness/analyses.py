@@ -163,7 +163,7 @@ ANALYSES = {
     ),
     "change": Analysis(
         _scans,
-        lambda table, mask: nisure.change_maps(table, voxel_mm=4, aligned_to=mask, keep_failed=True),
+        lambda table, mask: nisure.change_maps(table, voxel_mm=4, aligned_to=mask),
         lambda result: [result.listing[["age", "interval"]], result.pairs["brain_rate"]],
     ),
     "normative": Analysis(lambda: _people(np.zeros(60)), _fit_normative, _tested),

@@ -46,6 +46,8 @@ REFUSALS = {
     "searchlight decode.tsv --radius 1000000": "Give a number",
     "normality decode.tsv --n-distributions 1000000000": "whole number",
     "normality decode.tsv --networks 1000000000": "whole number",
+    "generator sample generator --tags face -n 1000000000": "whole number",
+    "generator fit power.tsv --width 1024 --batch-size 10000": "needs about",
     "power power.tsv --sizes 1000000000": "whole number",
     "power power.tsv --n-studies 1000000000": "whole number",
     "compare power.tsv --n-permutations 1000000000": "whole number",
@@ -60,6 +62,7 @@ def write_inputs(folder):
         case.frame(folder).to_csv(folder / f"{name}.tsv", sep="\t", index=False)
     ANALYSES["change"].case().mask.to_filename(folder / "mask.nii")
     model().save(folder / "model")
+    ANALYSES["generator"].call(folder / "power.tsv", None).save(folder / "generator")
     (folder / "wide.nii").write_bytes(_header((30_000, 30_000, 30_000)))
     (folder / "hollow.nii").write_bytes(_header((500, 500, 500, 16)))
     (folder / "hollow.nii.gz").write_bytes(gzip.compress(_header((500, 500, 500, 16))))

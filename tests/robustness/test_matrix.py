@@ -143,15 +143,15 @@ REFUSED = {
     "a mask elsewhere": (mask(moved(400)), "not overlap", "detect", "change"),
     "a probability map as the mask": (
         mask(lambda values, _: image(values * np.linspace(0.1, 1, values.shape[2]))),
-        "threshold it",
+        "threshold it|0s and 1s",
         "detect",
     ),
-    "an atlas as the mask": (mask(lambda values, _: image(values.cumsum(axis=1))), "atlas", "detect"),
+    "an atlas as the mask": (mask(lambda values, _: image(values.cumsum(axis=1))), "atlas|0s and 1s", "detect"),
     "a cut file": (second(cut_short), r"(cut.nii.gz|last scan).*cut short"),
     "a pointer": (second(pointer), r"(lfs.nii|last scan).*pointer"),
     "a broken link": (second(broken_link), r"(link.nii|last scan).*broken link"),
     "one image twice": (lambda case, _: replace(case, images=[case.images[0], *case.images[:-1]]), "same (image|data)"),
-    "a copy of an image": (copied, "same image|same scan|identical", "group"),
+    "a copy of an image": (copied, "same image", "group", "change"),  # those two leave it out
 }
 
 
@@ -216,3 +216,9 @@ def test_untidy_tables_give_the_clean_result(clean, assert_as_clean, tmp_path, n
         return FORMS[form](change(frame.astype(str)), folder / "table")
 
     assert_as_clean(name, ANALYSES[name].run(clean(name)[0], tmp_path, save))
+
+
+@pytest.mark.parametrize("name", ["group", "change"])
+def test_a_copy_among_subjects_or_visits_is_left_out(clean, tmp_path, name):
+    result = ANALYSES[name].run(copied(clean(name)[0], tmp_path), tmp_path)
+    assert result.n_subjects == 3 if name == "group" else not result.pairs["used"].any()

@@ -87,6 +87,8 @@ def test_repeated_measures_named_in_files_are_not_counted_as_people(files):
         found = nisure.two_sample_test(maps, rng=0)
         assert (found.sizes, found.pvalue) == ((6,), expected.pvalue)
     assert nisure.two_sample_test({"image": paths, "condition": LABELS}).design == "paired"
+    for maps in (paths, {"image": paths, "tags": LABELS}):
+        assert nisure.GaussianGenerator().fit(maps).training.n_subjects == 6
 
 
 def test_paired_lists_are_joined_on_the_ids_in_their_names(files):
@@ -174,3 +176,28 @@ def test_odd_designs_are_seen_as_decode_sees_them(rng, name):
         found = DECODING[name](volumes, labels, **options, **(small or {"radius": 10}))
         assert found.notes == expected.notes
         assert (found.claims["accuracy"][0] if small else found.accuracy) == pytest.approx(expected.accuracy)
+
+
+def test_what_nilearns_fetchers_return(files, tmp_path):
+    from nilearn.datasets.atlas import Atlas
+    from sklearn.utils import Bunch
+
+    (bold,), regions = files(["bold"], volumes=(12,)), np.indices(SHAPE)[2] * 1000
+    image(regions > 0).to_filename(tmp_path / "mask.nii")
+    pd.DataFrame({"labels": LABELS, "chunks": RUNS}).to_csv(tmp_path / "labels.txt", sep=" ", index=False)
+    haxby = Bunch(func=[str(bold)], session_target=[str(tmp_path / "labels.txt")], mask_vt=[str(tmp_path / "mask.nii")])
+    whole, apart = nisure.decode(haxby), nisure.decode(haxby.func, haxby.session_target, mask=haxby.mask_vt)
+    assert (whole.n_features, whole.accuracy) == (90, apart.accuracy)
+    lut = pd.DataFrame({"index": [0, 1000, 2000, 3000], "name": ["Background", "low", "middle", "high"]})
+    atlas = Atlas(maps=image(regions), description="", atlas_type="deterministic", lut=lut, labels=list(lut["name"]))
+    assert nisure.decode(haxby, atlas=atlas, classifier="ridge").regions["region"].tolist() == ["low", "middle", "high"]
+
+
+def test_one_odd_run_tells_a_shared_drift_from_an_effect(rng):
+    labels = np.repeat([["rest", *("ba" if run == 0 else "ab"), "rest"] for run in range(12)], 9)
+    drift, noise = np.tile(np.sin(np.linspace(0, 2 * np.pi, 36)), 12), rng.normal(size=(432, 30))
+    drifting, responding = (
+        nisure.decode(noise + np.outer(signal, noise[0]), labels, runs=np.arange(432) // 36, classifier="ridge")
+        for signal in (drift, labels == "a")
+    )
+    assert (drifting.accuracy > 0.8, drifting.pvalue, responding.pvalue) == (True, None, 1 / 2048)

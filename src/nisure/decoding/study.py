@@ -7,6 +7,7 @@ import numpy as np
 
 from nisure.datasets.haxby import from_fetcher
 from nisure.decoding.design import Design, choose_classes, plan_design
+from nisure.decoding.drift import position_wins
 from nisure.decoding.estimates import estimate_responses
 from nisure.decoding.options import DataOptions
 from nisure.decoding.order import SUSPICIOUS, Order, judge_order
@@ -86,8 +87,7 @@ def read_study(data: Any, labels: Any, options: DataOptions, runner: Runner, not
     features = preprocess(
         values, timeline, design, remaining, by_run=by_run, detrend=detrend, standardize=options.standardize
     )
-    # Estimates no longer show the order of the events that they came from.
-    order = judge_order([run.codes for run in schedule.units]) if schedule and design.unit == "sample" else design.order
+    order = _order(features, design, splits, schedule, runner, notes)
     settings = {
         "data": stack.name,
         "mask": describe_mask(masks[0]),
@@ -153,6 +153,17 @@ def _kind_of_estimates(
         )
         return "trial"
     return "trial" if samples == "estimates" else None
+
+
+def _order(
+    features: np.ndarray, design: Design, splits: Splits, schedule: Schedule | None, runner: Runner, notes: list[str]
+) -> Order:
+    # Estimates no longer show the order of the events that they came from.
+    order = judge_order([run.codes for run in schedule.units]) if schedule and design.unit == "sample" else design.order
+    if order.is_fixed or order.chance >= SUSPICIOUS or not position_wins(features, design, splits, runner):
+        return order
+    notes.append("Nearly all runs share one order, and in the others the data follow the position, not the class.")
+    return replace(order, is_fixed=True)
 
 
 def _read_values(

@@ -5,13 +5,13 @@ nilearn's folder ``collection_ID`` holds ``image_N.nii.gz`` (or ``image_N_resamp
 """
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nisure.inputs.files import is_path, natural_key
+from nisure.inputs.naming import SUBJECT_IN_A_NAME
 from nisure.inputs.roles import SYNONYMS, header_key
 from nisure.inputs.sheets import cell_text
 from nisure.inputs.tables import Table, read_table, split_option, table_of
@@ -22,7 +22,6 @@ from nisure.runtime.phrases import listed
 METADATA = "image_*_metadata.json"
 STAND_INS_FOR_TAGS = ("contrast_definition", "cognitive_contrast_cogatlas", "cognitive_paradigm_cogatlas")
 SUBJECT_FIELDS = set(SYNONYMS["subject"].split()) - {"id", "subjects"}  # "id" is the image's own number
-SUBJECT_IN_A_NAME = re.compile(r"(?<![a-z])(?:sub-([a-z0-9]+)|sub(?:j|ject)?[ _-]?(\d+))", re.IGNORECASE)
 NOT_COLUMNS = {*SYNONYMS["image"].split(), *SYNONYMS["subject"].split(), "tags"}
 
 Entry = tuple[Path, Mapping[str, Any]]  # an image and its metadata

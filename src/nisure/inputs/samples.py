@@ -57,7 +57,7 @@ def refuse_copies(values: np.ndarray, names: Sequence[str]) -> None:
     """Refuse an image that is there twice, or one that is blank."""
     if values.shape[1] < DISTINCT_VALUES_OF_AN_IMAGE:
         return
-    totals = np.array([row.astype(np.float32, copy=False).sum() for row in values])  # a copy may be in either precision
+    totals = values.sum(axis=1, dtype=np.float32)  # a copy may be in either precision
     for row in np.flatnonzero(totals == 0).tolist():
         if not values[row].any() and np.count_nonzero(values) > (values.size - values.shape[1]) / 2:
             raise InputError(f"{names[row]} is blank: it is 0 in every analysed voxel. Check it, or leave it out.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from nisure.inputs.roles import name_key
 from nisure.inputs.sheets import cell_text
 from nisure.inputs.tables import MISSING, Table
 
@@ -41,4 +42,4 @@ def tags_text(tags: Iterable[str]) -> str:
 
 
 def _tidied(tag: str) -> str:
-    return " ".join(tag.split()).casefold()
+    return name_key(tag)

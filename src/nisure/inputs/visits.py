@@ -128,6 +128,6 @@ def _years(table: Table, name: str) -> np.ndarray:
     for row, cell in enumerate(cells):
         if cell.casefold() not in NO_VALUE and not np.isfinite(as_number(cell)):
             raise table.bad_cell(name, row, "Give a number, or leave it empty.")
-        if _unit(name) == "d" and table.separator != ";" and re.fullmatch(r"\d\d?,\d{3}", cell):
-            raise table.bad_cell(name, row, "Its comma may mark decimals or thousands; write it without.")
+    if _unit(name) == "d":
+        table.refuse_thousands(name)
     return np.array([as_number(cell) for cell in cells]) * YEARS_IN[_unit(name) or "y"]

@@ -9,7 +9,7 @@ import numpy as np
 from nisure.inputs.images import Stack, open_maps, open_stack
 from nisure.inputs.naming import repeated_subjects
 from nisure.inputs.neurovault import is_collection, open_table
-from nisure.inputs.roles import SYNONYMS, header_key
+from nisure.inputs.roles import SYNONYMS, header_key, name_key
 from nisure.inputs.tables import Categories, Table, as_number, is_image_table, table_of
 from nisure.inputs.tags import table_tags
 from nisure.power.tag_contrast import TagContrast
@@ -162,8 +162,8 @@ def _refuse_hidden_conditions(table: Table, cells: np.ndarray) -> None:
 def _compared_role(table: Table, roles: list[str], compare: Sequence[object] | None) -> str:
     """Condition, unless only the group column holds the names to compare."""
     if len(roles) == 2 and compare is not None:
-        wanted = {str(name).casefold() for name in np.atleast_1d(np.asarray(compare))}
-        if wanted <= {name.casefold() for name in table.text("group")}:
+        wanted = {name_key(str(name)) for name in np.atleast_1d(np.asarray(compare))}
+        if wanted <= set(map(name_key, table.text("group"))):
             column = table.title("condition")
             raise InputError(f"{table.name} mixes several conditions. Choose one with --where {column}=NAME.")
     return roles[0]

@@ -19,6 +19,7 @@ from nisure.power.generators.training import TaggedMaps, read_described
 from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_count
+from nisure.runtime.memory import require_memory
 from nisure.runtime.phrases import counted
 
 if TYPE_CHECKING:
@@ -151,7 +152,9 @@ class Generator(ABC):
         """The rows behind `sample`: for any combination of known tags, and no more than fit in an image."""
         support = self.record.support
         most = min(MOST_NIFTI_VOLUMES if support.grid.placed else MOST_SAMPLES, MOST_VALUES // support.pixels.size)
-        return self._draw(check_count("The number of samples", n, 1, most), tags, rng)
+        n = check_count("The number of samples", n, 1, most)
+        require_memory(12 * n * support.pixels.size, f"An image of {n:,} samples", "Draw fewer at a time.")
+        return self._draw(n, tags, rng)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the generator and its report to `folder`, for `nisure.load`."""

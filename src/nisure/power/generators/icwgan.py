@@ -11,7 +11,9 @@ from nisure.power.generators.codings import Volumes
 from nisure.power.generators.recipe import Penalty, Recipe
 from nisure.power.generators.training import TaggedMaps
 from nisure.runtime.chunks import RandomState
+from nisure.runtime.device import choose_device
 from nisure.runtime.errors import InputError, check_count
+from nisure.runtime.memory import require_memory
 from nisure.runtime.phrases import dimensions
 
 if TYPE_CHECKING:
@@ -31,7 +33,8 @@ PAPER = Recipe(
     settles=False,
 )
 RESOLUTIONS = {"default": 24, "paper": 512}
-MOST_ACTIVATIONS = 2**31  # voxels x width x batch size; the paper's preset at 2 mm just fits
+MOST_ACTIVATIONS = 2**31  # voxels x width x batch size
+BYTES_AN_ACTIVATION = 8  # at least, in a training step
 
 
 class ICWGAN(GAN):
@@ -95,15 +98,19 @@ class ICWGAN(GAN):
         size = self.options["resolution"] ** 3 * self.recipe.width * self.recipe.batch_size
         return size > RESOLUTIONS["default"] ** 3 * DEFAULT.width * DEFAULT.batch_size
 
+    def _check_size(self, inside: np.ndarray) -> None:
+        width, batch_size, remedy = self.recipe.width, self.recipe.batch_size, "Lower one of them."
+        size = f"a resolution of {dimensions(inside.shape)}, a width of {width} and batches of {batch_size}"
+        if (n_activations := inside.size * width * batch_size) > MOST_ACTIVATIONS:
+            raise InputError(f"Training with {size} is past the limit on memory. {remedy}")
+        if choose_device(self.device) == "cpu":
+            require_memory(BYTES_AN_ACTIVATION * n_activations, f"Training with {size}", remedy)
+
     def _learn_coding(self, training: TaggedMaps, notes: list[str]) -> Volumes:
         if len(training.support.grid.axes) < 2:
             raise InputError("ICWGAN takes images or volumes, but these maps are vectors. Use MLPGAN (--model mlp).")
         coding = Volumes.of(training, self.options["resolution"])
-        if coding.inside.size * self.recipe.width * self.recipe.batch_size > MOST_ACTIVATIONS:
-            raise InputError(
-                f"A grid of {dimensions(coding.inside.shape)}, a width of {self.recipe.width} and batches of "
-                f"{self.recipe.batch_size} are past the limit on memory. Lower the resolution, or one of the others."
-            )
+        self._check_size(coding.inside)
         if not coding.is_coarse:
             return coding
         coding, share = coding.with_gain(training)

@@ -9,6 +9,7 @@ import numpy as np
 from nisure.inputs.files import is_path
 from nisure.inputs.images import Stack, open_maps, open_stack
 from nisure.inputs.masks import describe_mask
+from nisure.inputs.naming import repeated_subjects
 from nisure.inputs.neurovault import is_collection, open_table
 from nisure.inputs.support import Support
 from nisure.inputs.tables import Table, is_image_table, table_of
@@ -75,6 +76,8 @@ def read_tagged(maps: Any, tags: Any, subjects: Any, mask: Any, notes: list[str]
         tags, codes = _listed_tags(tags, len(stack)), np.arange(len(stack))
         if subjects is not None:
             codes = table_of("subjects", {"maps": codes, "subject": subjects}).categories("subject").codes
+        elif named := repeated_subjects(stack, notes):
+            codes = named.codes
     values, support = read_maps(stack, mask, notes)
     return TaggedMaps(values, support, tuple(tags), codes)
 
@@ -94,6 +97,8 @@ def _from_table(table: Table, notes: list[str]) -> tuple[Stack, list[Tags], np.n
         notes.append(f"{counted(untagged, 'map has', 'maps have')} no tag, which counts as a combination of its own.")
     if table.has("subject"):
         return stack, tags, table.categories("subject").codes
+    if named := repeated_subjects(stack, notes):
+        return stack, tags, named.codes
     notes.append(f"{table.name} has no subject column, so each map was taken as a different person.")
     return stack, tags, np.arange(len(table))
 
