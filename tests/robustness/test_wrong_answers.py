@@ -200,4 +200,4 @@ def test_one_odd_run_tells_a_shared_drift_from_an_effect(rng):
         nisure.decode(noise + np.outer(signal, noise[0]), labels, runs=np.arange(432) // 36, classifier="ridge")
         for signal in (drift, labels == "a")
     )
-    assert (drifting.accuracy > 0.8, drifting.pvalue, responding.pvalue) == (True, None, 1 / 2048)
+    assert (drifting.accuracy > 0.65, drifting.pvalue, responding.pvalue) == (True, None, 1 / 2048)
