@@ -76,7 +76,9 @@ class Sampler:
     """
 
     def __init__(self, source: Grid, target: Grid, voxels: np.ndarray) -> None:
-        require_memory(BYTES_TO_PLACE_A_VOXEL * np.count_nonzero(voxels), "Placing the voxels", "Use larger voxels.")
+        require_memory(
+            BYTES_TO_PLACE_A_VOXEL * int(np.count_nonzero(voxels)), "Placing the voxels", "Use larger voxels."
+        )
         self._transform, self._source, self._target = np.linalg.solve(source.affine, target.affine), source, target
         self._chosen, self._flat = np.flatnonzero(voxels), dict[str, np.ndarray]()
         self.exact, self.inside = True, np.empty(len(self._chosen), bool)
@@ -94,7 +96,7 @@ class Sampler:
         # NIfTI stores x fastest; indexing in the order of memory avoids a copy.
         order: Any = "F" if volumes.transpose(0, 3, 2, 1).flags.c_contiguous else "C"
         if order not in self._flat:
-            self._flat[order] = np.ravel_multi_index(tuple(self._nearest), self._source.shape, order=order)
+            self._flat[order] = np.asarray(np.ravel_multi_index(tuple(self._nearest), self._source.shape, order=order))
         volumes = volumes.transpose(0, 3, 2, 1) if order == "F" else volumes
         return self._blank_outside(volumes.reshape(len(volumes), -1).take(self._flat[order], axis=1))
 

@@ -1,5 +1,6 @@
 """Masks, regions of interest and atlases, on the data's grid."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from nisure.inputs.files import is_path, unwrapped
 from nisure.inputs.grids import Grid, Sampler
 from nisure.inputs.images import sampler_for
-from nisure.inputs.sources import Source, open_array, open_image
+from nisure.inputs.sources import MOST_VOXELS, Source, open_array, open_image
 from nisure.inputs.tables import is_table, read_table
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import counted, dimensions
@@ -19,6 +20,10 @@ ROUNDING_NOISE = 1e-3
 
 def read_mask(mask: Any, grid: Grid, notes: list[str], *, onto: Grid | None = None) -> np.ndarray:
     """The voxels of the data's `grid`, or of the part `onto` of it, that a mask keeps; all, for None."""
+    if onto and math.prod(onto.shape) > MOST_VOXELS:
+        raise InputError(
+            f"A grid of {dimensions(onto.shape)} is past the limit of {MOST_VOXELS:,} voxels. Use larger ones."
+        )
     if mask is None:
         return np.ones((onto or grid).shape, bool)
     source, values = _read_volume(getattr(mask, "mask_img_", getattr(mask, "mask_img", mask)), "the mask")
