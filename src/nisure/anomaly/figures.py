@@ -77,7 +77,7 @@ def draw_model(figure: "Figure", mean: np.ndarray, sd: np.ndarray, roi: np.ndarr
     limit = np.nanmax(np.abs(mean))
     styles: dict[str, dict[str, Any]] = {
         "Healthy mean": {"cmap": "RdBu_r", "vmin": -limit, "vmax": limit} if unit else {"cmap": "gray"},
-        "Healthy sd": {"cmap": "viridis", "vmin": 0},
+        "Healthy sd": {"cmap": "magma", "vmin": 0},
     }
     for axes, values, (title, style) in zip(panels(figure, 2), (mean, sd), styles.items(), strict=True):
         figure.colorbar(axes.imshow(values, **style), ax=axes, shrink=0.8, label=unit or "map units")
