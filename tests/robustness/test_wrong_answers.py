@@ -201,3 +201,38 @@ def test_one_odd_run_tells_a_shared_drift_from_an_effect(rng):
         for signal in (drift, labels == "a")
     )
     assert (drifting.accuracy > 0.65, drifting.pvalue, responding.pvalue) == (True, None, 1 / 2048)
+
+
+def fit_on(columns, maps=None):
+    maps = np.random.default_rng(0).normal(size=(60, 5, 5)) if maps is None else maps
+    return nisure.fit_normative(maps, pd.DataFrame(columns), detector="zmap", threshold=2, rng=0)
+
+
+def test_ages_are_converted_if_their_column_names_the_unit(rng):
+    years, maps = np.arange(20, 80), rng.normal(size=(2, 5, 5))
+    findings = [
+        fit_on(healthy).detect(maps, pd.DataFrame(new)).subjects
+        for healthy in ({"age": years}, {"age_months": 12 * years})
+        for new in ({"age": [30, 50]}, {"age_in_months": [360, 600]})
+    ]
+    for each in findings[1:]:
+        pd.testing.assert_frame_equal(each, findings[0])
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"age": np.arange(240, 960, 12)}, "in years; .* age_months"),
+        ({"interval": np.arange(300, 900, 10)}, "in years; .* interval_days"),
+        ({"label": ["control", "patient"] * 30}, "--where label=VALUE"),
+        ({"CDR": [0, 0, 0.5] * 20}, "--where CDR=VALUE"),
+    ],
+)
+def test_a_healthy_cohort_in_other_units_or_with_patients_is_refused(columns, message):
+    with pytest.raises(InputError, match=message):
+        fit_on(columns)
+
+
+def test_a_healthy_cohort_counts_the_people_that_its_files_name(files):
+    with pytest.raises(InputError, match=r"\b30\b"):
+        fit_on({"age": np.arange(20, 80)}, files(f"sub-{row // 2}_ses-{row % 2}" for row in range(60)))

@@ -13,10 +13,11 @@ from nisure.anomaly.diagnoses import diagnosis_columns
 from nisure.inputs.files import is_path
 from nisure.inputs.images import Stack, open_maps, open_stack
 from nisure.inputs.joining import join_to_rows
+from nisure.inputs.naming import repeated_subjects
 from nisure.inputs.roles import header_key, subject_key
 from nisure.inputs.samples import fingerprint
 from nisure.inputs.tables import Categories, Table, as_number, is_image_table, is_table, read_table, table_of
-from nisure.inputs.visits import ELAPSED_NAME, UNIT, YEARS_IN, column_for
+from nisure.inputs.visits import AGE_NAME, ELAPSED_NAME, UNIT, YEARS_IN, column_for
 from nisure.runtime.errors import InputError
 
 
@@ -31,6 +32,11 @@ class Cohort:
     @property
     def ids(self) -> list[str]:
         return [self.subjects.names[code] for code in self.subjects.codes]
+
+    def with_named_repeats(self, notes: list[str]) -> "Cohort":
+        """With no IDs given, the files' names may still show that somebody has several maps."""
+        named = None if self.has_ids else repeated_subjects(self.stack, notes)
+        return self if named is None else replace(self, subjects=named)
 
     def signatures(self, values: np.ndarray, salt: str) -> np.ndarray:
         """For each row, a hash of its map and one of its ID (0 if it has none), to tell who a model has seen."""
@@ -56,7 +62,8 @@ def read_cohort(maps: Any, covariates: Any, subjects: Any, notes: list[str]) -> 
         stack = open_maps(maps, len(table), table.name)
         stack = join_to_rows(stack, table, notes) if subjects is None else stack
 
-    table, names = _with_interval_in_years(table, names, notes)
+    for role, pattern in {"age": AGE_NAME, "interval": rf"(?!{UNIT}$)(?:{ELAPSED_NAME})"}.items():
+        table, names = _in_years(table, names, role, pattern, notes)
     if subjects is not None:
         people = table_of("subjects", {"maps": range(len(stack)), "subject": subjects}).categories("subject")
     elif table.has("subject"):
@@ -68,19 +75,21 @@ def read_cohort(maps: Any, covariates: Any, subjects: Any, notes: list[str]) -> 
     return Cohort(stack, table, tuple(names), people, subjects is not None or table.has("subject"))
 
 
-def _with_interval_in_years(table: Table, names: list[str], notes: list[str]) -> tuple[Table, list[str]]:
+def _in_years(table: Table, names: list[str], role: str, pattern: str, notes: list[str]) -> tuple[Table, list[str]]:
     """A column such as ``interval_days`` gains a twin named ``interval``, which takes its place as a covariate."""
-    title = column_for(table, "interval", rf"(?!{UNIT}$)(?:{ELAPSED_NAME})")
+    title = column_for(table, role, pattern)
     if title is None or not (unit := re.search(UNIT, header_key(title))):
         return table, names
-    notes.append(f"Intervals come from the column {title!r}, turned into years.")
+    if unit[1][0] == "d":
+        table.refuse_thousands(title)
+    notes.append(f"{role.title()}s come from the column {title!r}, turned into years.")
     index, factor = table.index(title), YEARS_IN[unit[1][0]]
     years = [
         f"{as_number(cell) * factor:.6g}" if np.isfinite(as_number(cell)) else cell for cell in table.columns[index]
     ]
-    names = ["interval" if table.has(name) and table.index(name) == index else name for name in names]
-    assigned = {role: name for role, name in table.assigned.items() if role != "interval"}
-    return replace(table, header=[*table.header, "interval"], columns=[*table.columns, years], assigned=assigned), names
+    names = [role if table.has(name) and table.index(name) == index else name for name in names]
+    assigned = {other: name for other, name in table.assigned.items() if other != role}
+    return replace(table, header=[*table.header, role], columns=[*table.columns, years], assigned=assigned), names
 
 
 def _names(covariates: str | Iterable[str] | None) -> list[str]:

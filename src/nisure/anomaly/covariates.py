@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nisure.inputs.roles import SYNONYMS, header_key
+from nisure.inputs.roles import SYNONYMS, header_key, name_key
 from nisure.inputs.tables import MISSING, Table, as_number
+from nisure.inputs.visits import LONGEST_INTERVAL, OLDEST
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import counted, listed
 
 RANGE_MARGIN = 0.2  # of the healthy range, on each side
 LEAST_MARGIN = 0.05  # of the value, for a covariate that hardly varies
 FEWEST_IN_A_CATEGORY = 5
-ALWAYS_NUMBERS = ("age", "interval")
+MOST_YEARS = {"age": OLDEST, "interval": LONGEST_INTERVAL}
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,9 @@ class Number:
     @classmethod
     def of(cls, table: Table, name: str, *, logged: bool) -> "Number":
         values = table.numbers(name)
+        if values.max() > MOST_YEARS.get(role := header_key(name), np.inf):
+            remedy = f"Give it in years; or, for another unit, name the column {role}_months or {role}_days."
+            raise table.bad_cell(name, int(values.argmax()), remedy)
         logged = logged and bool(values.min() > 0)
         coded = np.log(values) if logged else values
         return cls(name, float(values.min()), float(values.max()), logged, float(coded.mean()), float(coded.std()))
@@ -160,7 +164,7 @@ class Coding:
 def _is_number(table: Table, name: str) -> bool:
     """One number makes a column numeric, so that a typing error in it is refused. Sites and 0/1 codes are not."""
     cells = {_key(cell) for cell in table.text(name) if cell.casefold() not in MISSING}
-    if header_key(name) in ALWAYS_NUMBERS:
+    if header_key(name) in MOST_YEARS:
         return True
     is_site = header_key(name) in SYNONYMS["site"].split()
     return not is_site and len(cells) > 2 and any(np.isfinite(as_number(cell)) for cell in cells)
@@ -177,4 +181,4 @@ def _refuse_labels(category: Category) -> None:
 
 def _key(cell: str) -> str:
     """The same for `M` and `m`, and for `1`, `01` and `1.0`."""
-    return repr(as_number(cell)) if np.isfinite(as_number(cell)) else cell.casefold()
+    return repr(as_number(cell)) if np.isfinite(as_number(cell)) else name_key(cell)

@@ -31,7 +31,15 @@ def diagnosis_columns(table: Table) -> list[int]:
         return [table.index("diagnosis")]
     keys = [header_key(name) for name in table.header]
     found = [index for index, key in enumerate(keys) if DIAGNOSIS_COLUMN.fullmatch(key)]
+    # Failing those, a dementia rating, or any column that calls some people controls.
+    found = found or [index for index, key in enumerate(keys) if key == "cdr" or _has_controls(table, index)]
     return sorted(found, key=lambda index: (keys[index] not in ("diagnosis", "dx"), "diagnos" not in keys[index]))
+
+
+def _has_controls(table: Table, index: int) -> bool:
+    """NL is as likely a site, and "normal" somebody's vision."""
+    cells = {cell for cell in table.columns[index] if isinstance(cell, str)}
+    return any(re.search("control|healthy", cell, re.IGNORECASE) and is_healthy(cell) for cell in cells)
 
 
 def diagnoses(table: Table, index: int) -> Categories:

@@ -16,6 +16,7 @@ from nisure.anomaly.presets import Choices
 from nisure.anomaly.roi_mean import DIRECTIONS
 from nisure.anomaly.units import UNITS
 from nisure.inputs.grids import PLANES, Grid
+from nisure.inputs.naming import refuse_mixed_spaces
 from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_between, check_choice, check_count, require_extra
@@ -123,9 +124,10 @@ def fit_normative(
     resolution = None if resolution is None else check_between("resolution", resolution, 0.1, 50)
     runner, notes = Runner.of(rng, n_jobs, progress), list[str]()
 
-    cohort = read_cohort(maps, covariates, subjects, notes)
+    cohort = read_cohort(maps, covariates, subjects, notes).with_named_repeats(notes)
     healthy_names = healthy_diagnoses(cohort.table)
     grid = _grid(cohort.stack.grid, plane, resolution, choices.preset.is_paper, notes)
+    refuse_mixed_spaces([cohort.stack.sources[0].name, roi])
     region = space.read_roi(roi, roi_labels, cohort.stack.grid, grid, notes)
     prepared = prepare(cohort, grid, region, choices, runner, notes)
     if choices.detector == "cvae":

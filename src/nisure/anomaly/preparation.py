@@ -18,6 +18,8 @@ from nisure.runtime.chunks import Runner
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import listed
 
+WORKING_COPIES = 3  # of the maps, beside themselves
+
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
@@ -62,6 +64,7 @@ def prepare(
     )
     pixels[pixels] = varying_voxels(keep_columns(extremes, pixels), notes)
     values, roi = keep_columns(values, pixels), region.ravel()[pixels]
+    cohort.stack.require_room(values.shape[1], WORKING_COPIES)
     if not roi.any():
         raise InputError("No pixel of the region of interest varies across the healthy maps. Check the region.")
     refuse_copies(values, cohort.stack.sample_names)
