@@ -13,10 +13,10 @@ from nisure.decoding.options import DataOptions
 from nisure.decoding.order import SUSPICIOUS, Order, judge_order
 from nisure.decoding.preprocess import preprocess, scales_by_run
 from nisure.decoding.splits import Splits, split
-from nisure.decoding.timeline import read_timeline
+from nisure.decoding.timeline import Timeline, read_timeline
 from nisure.decoding.trials import RESPONSE_DELAY_SECONDS, Schedule, label_volumes, read_schedule, series_names
 from nisure.inputs.bids import BidsRuns
-from nisure.inputs.confounds import DEFAULT_STRATEGY, read_confounds
+from nisure.inputs.confounds import DEFAULT_STRATEGY, Confounds, read_confounds
 from nisure.inputs.grids import Grid
 from nisure.inputs.images import Stack
 from nisure.inputs.masks import describe_mask, read_mask
@@ -55,11 +55,7 @@ def read_study(data: Any, labels: Any, options: DataOptions, runner: Runner, not
     stack, timeline = read_timeline(data, labels, options, notes)
     schedule = None if options.events is None else read_schedule(stack, timeline, options, notes)
     estimates = _kind_of_estimates(schedule, options, lag, notes)
-    lengths = np.bincount(timeline.runs.codes).tolist()
-    confounds = read_confounds(options.confounds, series_names(stack, timeline), lengths, notes)
-    usable = np.empty(len(timeline.times), bool)
-    usable[timeline.order] = np.concatenate([run.kept for run in confounds])
-    timeline = replace(timeline, selected=timeline.selected & usable)
+    timeline, confounds = _scrubbed(stack, timeline, options.confounds, notes)
 
     if schedule is None:
         present = replace(timeline.labels, codes=timeline.labels.codes[timeline.selected])
@@ -69,30 +65,21 @@ def read_study(data: Any, labels: Any, options: DataOptions, runner: Runner, not
         design = plan_design(timeline, schedule.classes, "volumes", notes)
     n_analysed = len(design.rows) if estimates is None else 0
     values, voxels, motion = _read_values(stack, masks, options.realign, n_analysed, runner, notes)
-    # The second is of a whole volume, so that another mask does not hide the same person.
-    marks = [values.sum(axis=1, dtype=float), *([stack.first_volume().ravel()] if stack.grid.placed else [])]
-    signatures = tuple(fingerprint(np.sort(mark)) for mark in marks)
+    signatures = _signatures(values, stack)
 
     if schedule is not None and estimates is not None:
         values, timeline = estimate_responses(values, timeline, schedule, confounds, estimates)
         design = plan_design(timeline, schedule.classes, "estimates", notes)
     splits = split(design, options.cv, len(timeline.times), runner.rng("folds"))
     by_run = scales_by_run(timeline, design, splits, notes)
-    detrend = (
-        design.is_time_series and (by_run or not splits.splits_runs)
-        if options.detrend is None
-        else bool(options.detrend)
-    )
+    may_detrend = design.is_time_series and (by_run or not splits.splits_runs)
+    detrend = may_detrend if options.detrend is None else bool(options.detrend)
     remaining = None if estimates or options.confounds is None else confounds
     features = preprocess(
         values, timeline, design, remaining, by_run=by_run, detrend=detrend, standardize=options.standardize
     )
     order = _order(features, design, splits, schedule, runner, notes)
-    settings = {
-        "data": stack.name,
-        "mask": describe_mask(masks[0]),
-        "samples": "volumes" if design.is_time_series else "estimates",
-        "shift": int(options.shift) or None,
+    settings = _sources(stack, masks, design, options) | {
         "lag": lag if schedule and not estimates else None,
         "estimates": estimates,
         "realign": bool(options.realign),
@@ -153,6 +140,29 @@ def _kind_of_estimates(
         )
         return "trial"
     return "trial" if samples == "estimates" else None
+
+
+def _scrubbed(stack: Stack, timeline: Timeline, given: Any, notes: list[str]) -> tuple[Timeline, list[Confounds]]:
+    lengths = np.bincount(timeline.runs.codes).tolist()
+    confounds = read_confounds(given, series_names(stack, timeline), lengths, notes)
+    usable = np.empty(len(timeline.times), bool)
+    usable[timeline.order] = np.concatenate([run.kept for run in confounds])
+    return replace(timeline, selected=timeline.selected & usable), confounds
+
+
+def _signatures(values: np.ndarray, stack: Stack) -> tuple[str, ...]:
+    """The second is of a whole volume, so that another mask does not hide the same person."""
+    marks = [values.sum(axis=1, dtype=float), *([stack.first_volume().ravel()] if stack.grid.placed else [])]
+    return tuple(fingerprint(np.sort(mark)) for mark in marks)
+
+
+def _sources(stack: Stack, masks: list[Any], design: Design, options: DataOptions) -> dict[str, Any]:
+    return {
+        "data": stack.name,
+        "mask": describe_mask(masks[0]),
+        "samples": "volumes" if design.is_time_series else "estimates",
+        "shift": int(options.shift) or None,
+    }
 
 
 def _order(

@@ -80,7 +80,7 @@ def _load(folder: Path) -> Any:
     raise InputError(f"{folder} holds a {record.get('kind')} result. Give each subject's decode or searchlight folder.")
 
 
-def _from_results(results: list[Any], names: list[str], mask: Any, notes: list[str]) -> Pools:
+def _refuse_unlike(results: list[Any], names: list[str]) -> None:
     aspects = {
         "classes": lambda result: listed(sorted(name.casefold() for name in result.classes), 100),
         "classifiers": lambda result: listed(sorted(result.descriptions), 100),
@@ -102,6 +102,10 @@ def _from_results(results: list[Any], names: list[str], mask: Any, notes: list[s
             raise InputError(
                 f"Subject {name} has an atlas, and only its strongest region's null. Decode one mask for a group test."
             )
+
+
+def _from_results(results: list[Any], names: list[str], mask: Any, notes: list[str]) -> Pools:
+    _refuse_unlike(results, names)
     _refuse_repeats([result.signatures for result in results], names)
     _check_orders(results, names, notes)
 
