@@ -13,7 +13,7 @@ from nisure.studies.true_power import true_max_t_power
 from validation.datasets import WOO
 from validation.power import simulated
 from validation.power.pilots import design
-from validation.power.populations import Population, vectors
+from validation.power.populations import Population, correlated, vectors
 from validation.power.truth import true_power
 
 
@@ -152,7 +152,7 @@ def test_a_function_can_test_spread(rng):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda a, b: 0.5, "one array"),
+        (lambda a, b: stats.ttest_ind(a[:, 0], b[:, 0]), "one array"),
         (lambda a: stats.ttest_1samp(a, 0), "3 values"),
         (lambda a: 2.5, "2.5"),
         (lambda a: np.nan, "NaN"),
@@ -252,3 +252,40 @@ def test_a_whole_brain_analysis_allocates_under_200_mb():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 200e6
+
+
+def test_mmd_allows_for_an_effect_that_raises_its_own_threshold(rng):
+    (noise,) = correlated(0).draw((400,), rng)
+    population, sizes = Population(noise, np.full(20, 0.75)), np.array([8, 13])
+    curve = nisure.power_analysis(
+        noise - noise.mean(axis=0) + 0.75, test="mmd", sizes=sizes, n_studies=500, rng=0
+    ).curve
+    np.testing.assert_allclose(
+        curve.uncorrected, true_power(population, "mmd", design((1,)), sizes=sizes, n_studies=400), atol=0.1
+    )
+
+
+def test_a_function_can_test_what_is_neither_mean_nor_spread(rng):
+    def correlations(a, b):
+        first, second = (np.arctanh(0.999 * np.corrcoef(each.T)[0, 1]) for each in (a, b))
+        return 2 * special.ndtr(-abs(first - second) / np.sqrt(1 / (len(a) - 3) + 1 / (len(b) - 3)))
+
+    a, b = (np.linalg.qr(stats.zscore(rng.normal(size=(200, 2))))[0] for _ in "ab")
+    plan = nisure.power_analysis(a @ [[1, 0.5], [0, 0.75**0.5]], b, test=correlations, n_studies=125, rng=0)
+    assert plan.estimated_size == pytest.approx(55, rel=0.25)  # for correlations of 0.5 and 0
+    assert plan.sample_size > plan.estimated_size
+
+
+def test_a_paired_function_may_take_both_sides(rng):
+    a, b = rng.normal(size=(2, 12, 1))
+    assert nisure.two_sample_test(a, b, paired=True, test=stats.ttest_rel).pvalue == pytest.approx(
+        stats.ttest_rel(a, b).pvalue[0]
+    )
+
+
+@pytest.mark.parametrize("n_groups", [1, 2])
+def test_with_a_stated_effect_the_pilots_own_effect_counts_for_nothing(rng, n_groups):
+    first, *rest = rng.normal(size=(n_groups, 20, 1000))
+    options = {"roi": np.arange(1000) < 30, "effect": 0.5, "n_studies": 500, "rng": 0}
+    plain, strong = (nisure.power_analysis(first + shift, *rest, **options).sample_size for shift in (0, 5))
+    assert strong == pytest.approx(plain, rel=0.05)

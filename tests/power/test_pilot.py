@@ -114,6 +114,6 @@ def test_tags_that_split_nothing_are_refused(listed):
     with pytest.raises(InputError, match="No map has the tag 'felt'"):
         pilot(table, tags=TagContrast.of("felt"))
     with pytest.raises(InputError, match="one side has none"):
-        pilot(table, tags=TagContrast.of(["loud", "heard"]))
+        pilot(table, tags=TagContrast.of(["loud", "heard", "seen"]))
     with pytest.raises(InputError, match="--tag X"):
         pilot(table.drop(columns="condition"))

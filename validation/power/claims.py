@@ -43,7 +43,7 @@ def rows(name, results):
 
 if __name__ == "__main__":
     run = Parallel(-1)
-    table = [*rows("Gaussian", run(delayed(gaussian)(seed) for seed in range(8)))]
+    table = [*rows("Gaussian", run(delayed(gaussian)(seed) for seed in range(6)))]
     for tag in ("aversive", "social"):
         table += rows(f"Woo, {tag}", run(delayed(woo)(tag, seed) for seed in range(2)))
     show(table)

@@ -86,6 +86,13 @@ def vectors(shift, stretch=1.0, dof=None):
     return Population(np.float32(noise / noise.std(0)), np.full(10, shift, np.float32), stretch=stretch)
 
 
+def correlated(shift):
+    """Twenty features that share most of their variance, and an effect along that direction."""
+    rng = np.random.default_rng(0)
+    noise = 0.84 * rng.normal(size=(20_000, 1)) + 0.55 * rng.normal(size=(20_000, 20))
+    return Population(np.float32(noise), np.full(20, shift, np.float32))
+
+
 def smooth_maps(peak, width):
     """Smooth Gaussian maps of 13 x 15 x 11 voxels, with one blob."""
     shape, rng = (13, 15, 11), np.random.default_rng(0)

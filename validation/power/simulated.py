@@ -7,7 +7,7 @@ from joblib import Parallel, delayed
 from scipy import stats
 
 from validation.power.pilots import Plans, checked, design
-from validation.power.populations import smooth_maps, vectors
+from validation.power.populations import correlated, smooth_maps, vectors
 from validation.power.truth import SIZES, true_power
 from validation.rates import rate, show
 
@@ -17,6 +17,10 @@ CELLS = [
     *(("mmd", f"shift {shift}", vectors, (shift,)) for shift in (0, 0.15, 0.3)),
     ("mmd", "spread x 1.25", vectors, (0, 1.25)),
     ("mmd", "heavy tails, both", vectors, (0.2, 1.15, 5)),
+    ("mmd", "correlated, one group", correlated, (0.75,), (15, 30), 1),
+    ("mmd", "correlated, weaker, one group", correlated, (0.45,), (30,), 1),
+    ("mmd", "correlated", correlated, (0.75,), (30,)),
+    ("mmd-l1", "correlated, one group", correlated, (0.75,), (30,), 1),
     ("mmd-l1", "shift 0.3", vectors, (0.3,)),
     ("t-fdr", "shift 0.3", vectors, (0.3,)),
     ("max-t", "focal, peak 0.8", smooth_maps, (0.8, 1.5)),
@@ -30,12 +34,12 @@ def exact_hotelling(n, shift):
     return stats.ncf.sf(stats.f.isf(0.05, 10, dof), 10, dof, noncentrality) if shift else 0.05 + 0 * n
 
 
-def cell(test, name, make, arguments, pilots=PILOTS, n_exact_pilots=1000):
+def cell(test, name, make, arguments, pilots=PILOTS, n_groups=2, n_exact_pilots=1000):
     population, is_exact, rows = make(*arguments), test == "hotelling", []
-    truth = exact_hotelling(SIZES, *arguments) if is_exact else true_power(population, test, design((1, 1)))
+    truth = exact_hotelling(SIZES, *arguments) if is_exact else true_power(population, test, design((1,) * n_groups))
     for size in pilots:
         plans = Plans.of(
-            population, (size, size), truth, test=test, **({"n_pilots": n_exact_pilots} if is_exact else {})
+            population, (size,) * n_groups, truth, test=test, **({"n_pilots": n_exact_pilots} if is_exact else {})
         )
         if is_exact:
             plans = replace(plans, is_short=lambda n: exact_hotelling(n, *arguments) < 0.8)

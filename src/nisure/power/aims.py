@@ -5,26 +5,29 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from nisure.inputs.files import is_path
 from nisure.inputs.images import open_stack
 from nisure.inputs.masks import read_mask
 from nisure.inputs.support import Support
 from nisure.inputs.tables import as_number
-from nisure.power.groups import Groups
+from nisure.power.groups import Groups, effective_size
 from nisure.power.question import Evidence
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import counted
 
-SHARES = {"any": 0.0, "region": 0.0, "half": 0.5, "all": 1.0}
+SHARES = {"any": 0.0, "voxel": 0.0, "region": 0.0, "roi": 0.0, "half": 0.5, "all": 1.0}
 LARGEST_EFFECT = 10
 
 
-def read_share(aim: Any) -> float | None:
+def read_share(aim: Any, roi: Any) -> float | None:
     """The share of the region to find, 0 being any one voxel."""
     if aim is None:
         return None
     text = str(aim).strip().lower()
+    if text in ("region", "roi") and roi is None:
+        raise InputError("The aim is a region, but no region was given. Add --roi.")
     share = SHARES.get(text, as_number(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
     if not 0 <= share <= 1:
         raise InputError(f"aim is {aim!r}. Give 'any', 'half', or a share of the region such as 0.25 or 25%.")
@@ -46,6 +49,7 @@ def effect_size(effect: Any) -> float | None:
     """Cohen's d, if the effect is one number and not a map."""
     if isinstance(effect, str) and np.isfinite(as_number(effect)):
         return as_number(effect)
+    effect = effect.item() if isinstance(effect, np.ndarray) and not effect.ndim else effect
     return float(effect) if isinstance(effect, Real) and not isinstance(effect, bool) else None
 
 
@@ -77,4 +81,12 @@ def with_effect(evidence: Evidence, effects: np.ndarray) -> Evidence:
     noise *= np.sqrt((2 * n_rows - n_groups) / (2 * real.dof))
     shift = (effects * real.sd).astype(noise.dtype)
     members = (noise + shift, noise) if n_groups == 2 else (np.concatenate([noise, -noise]) + shift,)
-    return Evidence(real, Groups(members), evidence.support, is_stated=True)
+    return Evidence(_without_effect(real), Groups(members), evidence.support, is_stated=True)
+
+
+def _without_effect(groups: Groups) -> Groups:
+    """Means as small as noise gives, in their own order. A widespread effect would lower a relabelled threshold."""
+    ranks = np.argsort(np.argsort(groups.t, kind="stable"))
+    t = special.stdtrit(groups.dof, (ranks + 0.5) / len(ranks))
+    first, *rest = groups.split(groups.residuals()).members
+    return Groups((first + (t * groups.sd / np.sqrt(effective_size(groups.sizes))).astype(first.dtype), *rest))

@@ -8,12 +8,11 @@ import numpy as np
 
 from nisure.inputs.masks import describe_mask
 from nisure.power.aims import effect_size, read_share
-from nisure.power.groups import Groups
 from nisure.power.power_map import VoxelEffects
 from nisure.power.question import Aim, Question
 from nisure.power.result import PowerPlan
 from nisure.power.sizes import USUAL_LARGEST_SIZE, checked_sizes, fewest_subjects, first_size, group_sizes, tabulate
-from nisure.power.sources import read_source
+from nisure.power.sources import Trust, read_source
 from nisure.power.study import Study
 from nisure.power.tests import choose_test
 from nisure.runtime.checkpoints import Folder
@@ -112,7 +111,7 @@ def power_analysis(
     alpha, power = check_between("alpha", alpha, 1e-4, 0.5), check_between("power", power, 0.5, 0.999)
     assurance, ratio = check_between("assurance", assurance, 0.5, 0.99), check_between("ratio", ratio, 0.05, 20)
     n_studies = planned.n_studies if n_studies is None else check_count("n_studies", n_studies, 50, 100_000)
-    wanted, share, runner = checked_sizes(sizes), read_share(aim), Runner.of(rng, n_jobs, progress, checkpoint)
+    wanted, share, runner = checked_sizes(sizes), read_share(aim, roi), Runner.of(rng, n_jobs, progress, checkpoint)
     notes: list[str] = []
 
     choice = {"paired": paired, "subjects": subjects, "compare": compare, "tags": tags, "mask": mask}
@@ -122,7 +121,7 @@ def power_analysis(
         raise InputError(f"ratio is for two groups of different people, but this design is {pilot.design}.")
     allocation = ratio if pilot.design == "two-sample" else None
     study = Study.of(planned, pilot.support, roi, share, effect, n_components, notes)
-    if mask is None and pilot.support.grid.placed and (roi is None or planned.is_voxelwise):
+    if mask is None and a is not None and pilot.support.grid.placed and (roi is None or planned.is_voxelwise):
         notes.append(
             f"With no mask, the plan is for a study of all {pilot.groups.n_features:,} voxels that have data. "
             "Give the mask that the study will use; a smaller one needs fewer subjects."
@@ -135,18 +134,16 @@ def power_analysis(
     plan = np.array([group_sizes(n, allocation) for n in searched.tolist()])
     general = Question(plan, alpha, *study.levels(assurance), Aim(study.region), n_studies)
 
-    def scale_of(real: Groups, world: Groups) -> float:
-        evidence = study.evidence(real, world)
-        return planned.curves(evidence, study.question(evidence, replace(general, sizes=plan[:2])), runner).scale
-
-    scales, held_out = (None, np.empty(0)) if effect is not None else source.discounts(scale_of, general.levels, runner)
+    trust = Trust() if effect is not None else source.trust(study, general, runner)
+    scales = trust.scales
     evidence = study.evidence(pilot.groups, source.world)
     question = study.question(evidence, replace(general, scales=scales))
     curves = planned.curves(evidence, question, runner.resuming(test, evidence, question))
 
+    pvalue = curves.pvalue if question.scales is None else trust.pvalue
     curve = tabulate(curves, searched)
     reaching = {column: first_size(curve, column, power) for column in curve.columns[1:]}
-    sample_size = reaching["safeguard"] if question.scales is not None or curves.pvalue <= alpha else None
+    sample_size = reaching["safeguard"] if pvalue is None or pvalue <= alpha else None
     return PowerPlan(
         sample_size=sample_size,
         total_subjects=sample_size and sum(group_sizes(sample_size, allocation)),
@@ -156,16 +153,17 @@ def power_analysis(
         uncorrected_size=reaching["uncorrected"],
         largest_size=int(searched[-1]),
         mode="stated effect" if effect is not None else "pilot" if scales is None else "extrapolation",
-        pilot_pvalue=None if source.extrapolation else curves.pvalue,
+        pilot_pvalue=pvalue,
         pilot_sizes=() if source.extrapolation else pilot.groups.sizes,
-        held_out_scales=tuple(held_out.tolist()),
-        n_features=pilot.groups.n_features,
+        held_out_scales=trust.held_out,
+        n_features=pilot.groups.n_features if planned.is_voxelwise else int(study.region.sum()),
         design=pilot.design,
         conditions=pilot.listing.conditions,
         ratio=allocation,
         test=name,
         test_description=planned.description,
         success=study.success,
+        stated_effect=study.stated,
         alpha=alpha,
         power=power,
         assurance=assurance,

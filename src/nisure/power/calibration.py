@@ -8,7 +8,7 @@ probability q. The curve at q then overstates power for about a share q of pilot
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,6 +41,16 @@ class Studies:
     def mean_weights(self) -> list[np.ndarray]:
         """For each group, (study, row)."""
         return [(each[:, 0] - each[:, 1]) / size for each, size in zip(self.tallies, self.sizes, strict=True)]
+
+    def unflipped(self) -> "Studies":
+        """The same draws without their random signs: as they are for the first group, and negated for the second.
+
+        Given residuals that all point as the first group's do, this keeps their skew along the effect.
+        """
+        tallies = np.zeros_like(self.tallies)
+        for group, counts in enumerate(self.counts):
+            tallies[group, :, group] = counts
+        return replace(self, tallies=tallies)
 
     @property
     def contrast_weights(self) -> np.ndarray:

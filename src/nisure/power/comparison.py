@@ -22,6 +22,7 @@ from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import check_between, check_count
 from nisure.runtime.phrases import counted, pvalue_text
 from nisure.runtime.workers import library_threads
+from nisure.stats.pvalues import cases_to_reach
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,7 +67,7 @@ def two_sample_test(
         Runner.of(rng, n_jobs, progress, checkpoint),
         list[str](),
     )
-    n_permutations = check_count("n_permutations", n_permutations, 19, 1_000_000)
+    n_permutations = check_count("n_permutations", n_permutations, cases_to_reach(alpha) - 1, 1_000_000)
     contrast = None if tags is None else TagContrast.of(tags)
     pilot = read_pilot(a, b, paired=paired, subjects=subjects, compare=compare, tags=contrast, mask=mask, notes=notes)
     region = read_region(roi, pilot.support, notes)

@@ -11,7 +11,7 @@ from nisure.inputs.naming import repeated_subjects
 from nisure.inputs.neurovault import is_collection, open_table
 from nisure.inputs.roles import SYNONYMS, header_key, name_key
 from nisure.inputs.tables import Categories, Table, as_number, is_image_table, table_of
-from nisure.inputs.tags import table_tags
+from nisure.inputs.tags import parse_tags, table_tags
 from nisure.power.tag_contrast import TagContrast
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import counted, listed
@@ -55,9 +55,21 @@ def list_pilot(
     if compare is not None and tags is not None:
         raise InputError("Both compare and tags were given. Choose the two sides with one of them.")
     table = open_table(a)
-    role, names, sides = (
-        _by_condition(table, compare) if tags is None else ("tags", tags.names, tags.sides(table_tags(table)))
-    )
+    if (
+        compare is not None
+        and table.has("tags")
+        and any(len(parse_tags(side)) > 1 for side in np.ravel(np.array(compare, object)))
+    ):
+        named = table.has("condition") and {str(side).casefold() for side in compare} <= {
+            *map(str.casefold, table.text("condition"))
+        }
+        tags = None if named else TagContrast.between(compare)
+    if tags is None:
+        role, names, sides = _by_condition(table, compare)
+    else:
+        tags = tags.settled(table_tags(table))
+        sides = tags.sides(table_tags(table))
+        role, names = "tags", tags.names[: sides.max() + 1]
     table, sides = (
         replace(table, kept=[table.kept[row] for row in np.flatnonzero(sides >= 0).tolist()]),
         sides[sides >= 0],

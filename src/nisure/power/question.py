@@ -102,7 +102,7 @@ class PlannedTest:
     curves: Callable[[Evidence, Question, Runner], Curves]
     n_studies: int = 2000  # 0 where a formula gives the power
     relabels: bool = True
-    fewest: int = 2  # subjects in a group
+    fewest: int = 3  # subjects in a group
     is_voxelwise: bool = False  # it tests every voxel, so a region is an aim; other tests see only the region
     reduce: Callable[[np.ndarray], np.ndarray] | None = None  # from subjects' rows to what is tested
     # The nominal levels are lowered where real maps showed them to fall short.

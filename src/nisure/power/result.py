@@ -68,6 +68,7 @@ class PowerPlan(Result):
     test: str
     test_description: str
     success: str
+    stated_effect: str | None
     alpha: float
     power: float
     assurance: float

@@ -18,10 +18,12 @@ LARGEST_SIZE = 10_000
 def checked_sizes(sizes: Iterable[int] | None) -> list[int]:
     if sizes is None:
         return []
-    whole = (
-        int(size) if isinstance(size, float) and size % 1 == 0 else size
-        for size in (sizes if isinstance(sizes, Iterable) else [sizes])
+    listed = (
+        np.atleast_1d(sizes if not isinstance(sizes, Iterable) or isinstance(sizes, np.ndarray) else [*sizes])
+        .ravel()
+        .tolist()
     )
+    whole = (int(size) if isinstance(size, float) and size % 1 == 0 else size for size in listed)
     wanted = {check_count("A group size", size, 0, LARGEST_SIZE) for size in whole}
     if not wanted:
         raise InputError("sizes is empty. List the group sizes to tabulate, or leave it out.")

@@ -1,19 +1,34 @@
 """Where the evidence comes from: a pilot, a generator, or both."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from nisure.inputs.neurovault import is_collection
+from nisure.inputs.tables import is_image_table
 from nisure.power.groups import Groups
 from nisure.power.pilot import Pilot, read_pilot
+from nisure.power.question import Curves, Question
+from nisure.power.study import Study
 from nisure.power.tag_contrast import TagContrast
+from nisure.power.tests import TESTS
 from nisure.runtime.chunks import Runner
 from nisure.runtime.errors import InputError
 
 if TYPE_CHECKING:
+    from nisure.power.generators import Generator
     from nisure.power.synthetic import Extrapolation
+
+
+@dataclass(frozen=True)
+class Trust:
+    """How far to believe an extrapolation."""
+
+    scales: np.ndarray | None = None  # of the world's effect at each level
+    held_out: tuple[float, ...] = ()
+    pvalue: float | None = None  # of the predicted contrast
 
 
 @dataclass(frozen=True)
@@ -23,18 +38,26 @@ class Source:
     generator: str | None = None
     extrapolation: "Extrapolation | None" = None  # the pilot is then synthetic
 
-    def discounts(
-        self, scale_of: Callable[[Groups, Groups], float], levels: np.ndarray, runner: Runner
-    ) -> tuple[np.ndarray | None, np.ndarray]:
-        """The scale of the world's effect at each level, unless a real pilot sets it; and the checks behind it."""
+    def trust(self, study: Study, general: Question, runner: Runner) -> Trust:
         if self.extrapolation is None:
-            return None, np.empty(0)
-        held_out = self.extrapolation.held_out_scales(scale_of, runner)
+            return Trust()
+
+        def curves(real: Groups, world: Groups, own: Study = study) -> Curves:
+            evidence, sizes = own.evidence(real, world), general.sizes[:2, : len(real.sizes)]
+            return own.test.curves(evidence, own.question(evidence, replace(general, sizes=sizes)), runner)
+
+        held_out, levels = self.extrapolation.held_out_scales(lambda *both: curves(*both).scale, runner), general.levels
         if not len(held_out):
-            return np.where(levels < 0.5, 0.0, 1.0), held_out
+            return Trust(np.where(levels < 0.5, 0.0, 1.0))
         # A new combination is as likely to take any rank among those held out.
         ranks = np.floor(levels * (len(held_out) + 1) + 1e-9).astype(int) + (levels > 0.5)
-        return np.where(levels == 0.5, np.median(held_out), np.r_[0, held_out, held_out[-1]][ranks]), held_out
+        scales = np.where(levels == 0.5, np.median(held_out), np.r_[0, held_out, held_out[-1]][ranks])
+        # No ratio can discount a prediction that is all noise, so it must be significant too.
+        rows, gate = (
+            self.extrapolation.prediction(),
+            study if study.test in TESTS.values() else replace(study, test=TESTS["max-t"]),
+        )
+        return Trust(scales, tuple(held_out.tolist()), curves(rows, rows, gate).pvalue)
 
 
 def read_source(
@@ -57,26 +80,43 @@ def read_source(
         from nisure.power.generators import as_generator
 
         generator = as_generator(generator)
-    if a is not None or generator is None:
-        pilot = read_pilot(
-            a, b, paired=paired, subjects=subjects, compare=compare, tags=contrast, mask=mask, notes=notes
-        )
-        if generator is None:
-            return Source(pilot, pilot.groups)
+        if a is None:
+            if b is not None or subjects is not None or (tags is not None and compare is not None):
+                raise InputError(
+                    "With a generator and no pilot, name the sides by tags or compare, and by nothing else."
+                )
+            contrast = contrast if compare is None else TagContrast.between(compare)
+            return _from_generator(generator, contrast, paired, mask, runner, notes)
         if not needs_world:
             raise InputError("With a stated effect the pilot's own noise is used, so leave out the generator.")
         if generator.is_fitted:
             notes.append(
                 "A generator with the same options was fitted to the pilot. To use it as it is, give no pilot."
             )
-        return Source(pilot, synthetic.from_pilot(pilot, generator, runner), generator.description)
+            contrast = contrast if is_image_table(a) or is_collection(a) else None
+    pilot = read_pilot(a, b, paired=paired, subjects=subjects, compare=compare, tags=contrast, mask=mask, notes=notes)
+    if generator is None:
+        return Source(pilot, pilot.groups)
+    return Source(pilot, synthetic.from_pilot(pilot, generator, runner), generator.description)
+
+
+def _from_generator(
+    generator: "Generator", contrast: TagContrast | None, paired: bool, mask: Any, runner: Runner, notes: list[str]
+) -> Source:
+    from nisure.power import synthetic
 
     if not generator.is_fitted:
         raise InputError("A pilot is missing. Give its maps, or a generator that is already fitted.")
-    if (contrast is None) == (compare is None):
+    design = generator.design
+    if contrast is None and len(design.combinations) > 1:
         raise InputError("Say what the generator's maps should compare, with either --tag X or --compare TAGS TAGS.")
-    contrast = contrast or TagContrast.between(compare or ())
-    if generator.training is not None and contrast.is_among(generator.training.tags):
+    contrast = TagContrast(design.combinations[0]) if contrast is None else contrast
+    contrast = contrast.settled(design.combinations, design.determines)
+    can_draw = all(design.determines(side) for side in (contrast.first, contrast.second) if side is not None)
+    # A side that cannot be drawn, such as one tag of several, may still name some of the training maps.
+    if generator.training is not None and (
+        contrast.is_among(design.combinations) or (not can_draw and contrast.is_within(design.combinations))
+    ):
         return Source(*synthetic.from_training(generator, contrast, paired, mask, runner, notes), generator.description)
     extrapolation = synthetic.Extrapolation.of(generator, contrast, paired, mask, notes)
     pilot = extrapolation.pilot(runner)

@@ -47,6 +47,10 @@ class Study:
         region = read_region(roi, support, notes)
         effects = None if effect is None else read_effect(effect, support, region, notes)
         share = 0.5 * (effects is not None and test.is_voxelwise) if share is None else share
+        if effect_size(effect) and roi is None and test.is_voxelwise and not share and support.grid.placed:
+            raise InputError(
+                "With no region, that effect would be at every voxel, and any n would find one. Add --roi."
+            )
         if effects is not None and roi is None and (share or test.reduce):
             region = np.abs(effects) >= np.abs(effects).max() / 2
             notes.append(
@@ -63,6 +67,18 @@ class Study:
             return f"{ {0.5: 'half', 1: 'all'}.get(self.share, f'{100 * self.share:g}%') } of {region}"
         success = self.test.success.replace("voxel", "component") if self.n_components else self.test.success
         return success if self.region.all() else f"{success} in {region}"
+
+    @property
+    def stated(self) -> str | None:
+        """The stated effect, in words."""
+        if self.effects is None:
+            return None
+        if self.size is not None and self.test.reduce:
+            return f"Cohen's d = {self.size:g} for the region's mean"
+        where = counted(int(np.count_nonzero(self.effects * self.region)), "voxel")
+        if self.size is not None:
+            return f"Cohen's d = {self.size:g} at each of {where}"
+        return f"a map of Cohen's d up to {np.abs(self.effects[self.region]).max():.2g}, over {where}"
 
     def levels(self, assurance: float) -> tuple[float, float]:
         """Of the safeguard, and of the band's lower end."""

@@ -24,6 +24,7 @@ GROUP_TAGS = (("a",), ("b",))
 POOL_SIZE = 200  # for each group
 POOLS_FOR_A_MEAN = 5
 MOST_HELD_OUT = 19
+MOST_ROWS = 200  # past this, subjects share rows
 SOURCE = "the generator's training maps"
 
 
@@ -42,11 +43,14 @@ def from_pilot(pilot: Pilot, generator: Generator, runner: Runner) -> Groups:
 def from_training(
     generator: Generator, tags: TagContrast, paired: bool, mask: Any, runner: Runner, notes: list[str]
 ) -> tuple[Pilot, Groups]:
-    """The training maps as a pilot, and synthetic copies of that whole pilot, averaged and paired as it is."""
+    """The training maps as a pilot, and synthetic copies of that whole pilot, averaged as it is."""
     assert generator.training is not None
     training, listing = _listed(generator.training, tags.sides(generator.training.tags), tags.names, paired)
     inside = _masked(training.support, mask, notes)
     pilot = Pilot.of(training.values[:, inside], training.support.keeping(inside), listing, notes)
+    if pilot.design == "paired":
+        notes.append("A generator draws each map on its own, so one like it was fitted to the subjects' differences.")
+        return pilot, from_pilot(pilot, generator, runner)
     columns, rng = pilot.support.pixels[training.support.pixels], runner.rng("pool")
     copies = [
         by_subject(_draw_each(generator, training.tags, rng)[:, columns], listing, [])[0].members
@@ -106,6 +110,22 @@ class Extrapolation:
                 continue
         return np.sort(scales)
 
+    def prediction(self) -> Groups:
+        """One row for each training subject, whose mean is the additive contrast and whose spread gives its error."""
+        training, design = self.generator.training, self.generator.design
+        assert training is not None
+        counts = np.array(design.counts)
+        second = counts / counts.sum() if self.tags.second is None else design.weights(self.tags.second)
+        weights = design.weights(self.tags.first) - second
+        by_map = (weights / np.sqrt(counts * np.maximum(counts - 1, 1)))[
+            [*map(design.combinations.index, training.tags)]
+        ]
+        used = np.flatnonzero(np.abs(by_map) > 1e-9)
+        people, places = np.unique(training.subjects[used], return_inverse=True)
+        errors = np.zeros((min(len(people), MOST_ROWS), int(self.columns.sum())))
+        np.add.at(errors, places % MOST_ROWS, by_map[used, None] * training.residuals()[np.ix_(used, self.columns)])
+        return Groups((weights @ training.means[:, self.columns] + len(errors) * errors,))
+
     def _partner(self, held: Tags, others: Sequence[Tags], rng: np.random.Generator) -> Tags | None:
         """A combination that differs from `held` as the second side does from the first."""
         if self.tags.second is None:
@@ -144,7 +164,7 @@ def _listed(
 ) -> tuple[TaggedMaps, Listing]:
     chosen = training if (sides >= 0).all() else training.subset(np.flatnonzero(sides >= 0))
     subjects = Categories(chosen.subjects, tuple(f"subject {code + 1}" for code in range(chosen.subjects.max() + 1)))
-    return chosen, Listing(sides[sides >= 0], subjects, names, SOURCE, paired, is_by_tag=True)
+    return chosen, Listing(sides[sides >= 0], subjects, names[: sides.max() + 1], SOURCE, paired, is_by_tag=True)
 
 
 def _masked(support: Support, mask: Any, notes: list[str]) -> np.ndarray:

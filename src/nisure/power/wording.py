@@ -42,7 +42,7 @@ def verdict(plan: "PowerPlan") -> str:
             "do among small pilots that only just reach significance. It does not promise to find more of the "
             "effect than that, nor to hold if this pilot was picked for its result."
         ),
-        "stated effect": f"This holds if the effect is at least as stated ({_effect(plan)}).",
+        "stated effect": f"This holds if the effect is at least as stated ({plan.stated_effect}).",
         "extrapolation": (
             "This is an extrapolation to tags that were never collected together. It is discounted by the generator's "
             f"errors on {len(plan.held_out_scales)} held-out combinations, and is too small at most about {risk} of "
@@ -50,6 +50,7 @@ def verdict(plan: "PowerPlan") -> str:
         ),
     }
     goal = f"{100 * plan.power:g}% power to find {plan.success} at alpha = {plan.alpha:g}"
+    goal += f", for {_sides(plan)}" * bool(plan.conditions)
     return f"Plan for {subjects} to have {goal}. {promise[plan.mode]}"
 
 
@@ -62,15 +63,20 @@ def _refusal(plan: "PowerPlan") -> str:
         share = "aim at less of the region (--aim), " * (plan.settings["aim"] != "any")
         return (
             f"{limit} gives {100 * plan.power:g}% power to find {plan.success} with the stated effect "
-            f"({_effect(plan)}). It would help to {share}{narrow}or search larger sizes (--sizes)."
+            f"({plan.stated_effect}). It would help to {share}{narrow}or search larger sizes (--sizes)."
         ).replace("to or ", "to ")
     if plan.mode == "extrapolation":
         needed, found = math.ceil(1 / (1 - plan.assurance) - 1 - 1e-9), len(plan.held_out_scales)
+        is_flat = plan.pilot_pvalue is not None and plan.pilot_pvalue > plan.alpha
         cause = (
-            f"the generator's error can be measured on {counted(found, 'held-out combination')}, and that takes "
-            f"{needed}"
-            if found < needed
-            else "once discounted by the generator's errors on held-out combinations, the effect is too small to find"
+            "the predicted contrast is compatible with no effect"
+            if is_flat and found >= needed
+            else (
+                f"the generator's error can be measured on {counted(found, 'held-out combination')}, and that takes "
+                f"{needed}"
+                if found < needed
+                else "once discounted by the generator's errors, the effect is too small to find"
+            )
         )
         return (
             f"No sample size can be promised for this extrapolation: {cause}. It would help to run a pilot of these "
@@ -95,15 +101,22 @@ def facts(plan: "PowerPlan") -> dict[str, str]:
     each = whose(plan)
     headline = "none" if plan.sample_size is None else size(plan.sample_size) + each
     band = f"90% band: {size(plan.band_smallest_size)} to {size(plan.band_largest_size)}"
-    design = ", ".join(filter(None, [plan.design, " against ".join(plan.conditions), plan.test]))
+    design = ", ".join(filter(None, [plan.design, _sides(plan), plan.test]))
     if plan.mode == "stated effect":
-        return {"Sample size": headline, "Stated effect": _effect(plan), "Design": design, "Noise from": _basis(plan)}
+        return {
+            "Sample size": headline,
+            "Stated effect": f"{plan.stated_effect}",
+            "Design": design,
+            "Noise from": _basis(plan),
+        }
     scales, rows = plan.held_out_scales, {"Safeguard n": headline}
     if plan.mode == "pilot" or scales:
         rows["Estimated n"] = f"{size(plan.estimated_size)} ({band})"
     rows["Uncorrected n"] = f"{size(plan.uncorrected_size)} (takes noise for effect; do not plan with it)"
     rows["Design"] = design
-    if plan.pilot_pvalue is not None:
+    if plan.pilot_pvalue is not None and plan.mode == "extrapolation":
+        rows["Predicted contrast"] = f"p = {pvalue_text(plan.pilot_pvalue)}, from the training maps"
+    elif plan.pilot_pvalue is not None:
         rows["Pilot"] = f"{_basis(plan)}, p = {pvalue_text(plan.pilot_pvalue)}"
     if scales:
         rows["Held out"] = (
@@ -121,13 +134,14 @@ def methods(plan: "PowerPlan") -> str:
         origin = generator if generator and plan.mode != "stated effect" else "the pilot's residuals"
         engine = f"{n_studies:,} studies at each of several sizes, simulated from {origin}"
     power, assurance = f"{100 * plan.power:g}% power", f"{100 * plan.assurance:g}%"
+    outcome = f"That is {plan.sample_size:,} subjects{whose(plan)}." if plan.sample_size else "No size met this rule."
     sizing = {
         "pilot": (
             "The observed effect was rescaled to a lower confidence bound, at which a study as large as the pilot "
             f"would seldom match the pilot's evidence. The sample size is the smallest that has {power} at that "
             f"bound, so about {assurance} of pilots or more do not understate it."
         ),
-        "stated effect": f"The effect was stated ({_effect(plan)}), and the sample size is the smallest with {power}.",
+        "stated effect": f"The effect was stated ({plan.stated_effect}), and n is the smallest size with {power}.",
         "extrapolation": (
             f"The effect was extrapolated by {generator}, and discounted by the ratio of real to predicted effect that "
             f"{assurance} of new combinations should reach, judging by {len(plan.held_out_scales)} that were each left "
@@ -135,8 +149,9 @@ def methods(plan: "PowerPlan") -> str:
         ),
     }
     return (
-        f"We planned a {plan.design} study to find {plan.success} with {plan.test_description}, at alpha = "
-        f"{plan.alpha:g}, from {_basis(plan)} ({features}). Power came from {engine}. {sizing[plan.mode]}"
+        f"We planned a {plan.design} study{f' of {_sides(plan)}' * bool(plan.conditions)} to find {plan.success} "
+        f"with {plan.test_description}, at alpha = {plan.alpha:g}, from {_basis(plan)} ({features}). Power came from "
+        f"{engine}. {sizing[plan.mode]} {outcome}"
     )
 
 
@@ -149,6 +164,5 @@ def _basis(plan: "PowerPlan") -> str:
     return " and ".join(map(str, plan.pilot_sizes)) + " pilot subjects" if plan.pilot_sizes else "synthetic maps"
 
 
-def _effect(plan: "PowerPlan") -> str:
-    effect = plan.settings["effect"]
-    return f"Cohen's d = {effect:g}" if isinstance(effect, float) else f"a map of Cohen's d, {effect}"
+def _sides(plan: "PowerPlan") -> str:
+    return " against ".join(plan.conditions)

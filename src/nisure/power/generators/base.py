@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 import numpy as np
 
 from nisure.inputs.images import MOST_VALUES
-from nisure.inputs.tags import tags_text
+from nisure.inputs.tags import parse_tags, tags_text
 from nisure.power.generators.design import Design, Tags
 from nisure.power.generators.result import FittedGenerator, as_maps
 from nisure.power.generators.training import TaggedMaps, read_described
@@ -137,6 +137,8 @@ class Generator(ABC):
 
         Any combination of known tags will do. Without `rng`, each call goes on in the generator's own stream.
         """
+        if isinstance(tags, list | tuple) and len({parse_tags(each) for each in tags if not np.isscalar(each)}) > 1:
+            raise InputError("tags holds several combinations. Draw one at a time, as in sample(10, ['a', 'b']).")
         tags = self.design.known(tags)
         if not self.design.determines(tags):
             warnings.warn(undetermined_note(tags), stacklevel=2)

@@ -90,7 +90,8 @@ def power_curves(
     >>> curves.needed["n"].between(60, 70).all().item()
     True
     """
-    tests = dict(map(choose_test, test if isinstance(test, list | tuple) else [test]))
+    named = enumerate(map(choose_test, test if isinstance(test, list | tuple) else [test]), start=1)
+    tests = {f"function {at}" if name == "function" else name: planned for at, (name, planned) in named}
     alpha, n_trials = check_between("alpha", alpha, 1e-4, 0.5), check_count("n_trials", n_trials, 1, 100_000)
     offset = "auto" if str(offset).lower() == "auto" else check_between("offset", offset, 0, 1)
     grid, runner, notes = (
@@ -123,7 +124,7 @@ def power_curves(
     for name in chosen:
         draws = [each if name == "bootstrap" else _projected(each, axes) for each in sources[name]]
         own = runner if known else runner.resuming(test, pilot.groups, support, axes, grid, [m.record for m in models])
-        drawn = trial_pvalues(draws, list(tests.values()), support, grid, n_trials, own, f"Trials: {name}")
+        drawn = trial_pvalues(draws, list(tests.values()), support, grid, n_trials, alpha, own, f"Trials: {name}")
         pvalues |= {(each, name): drawn[:, index] for index, each in enumerate(tests)}
     offsets = {}
     for name in tests if "synthetic" in chosen else ():

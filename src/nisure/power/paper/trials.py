@@ -13,7 +13,6 @@ from nisure.runtime.errors import InputError
 
 Draw = Callable[[int, np.random.Generator], np.ndarray]  # so many subjects, as rows
 
-N_RELABELLINGS = 199
 VALUES_IN_A_CHUNK, MOST_TRIALS_IN_A_CHUNK = 2**21, 25
 FEWEST_SUBJECTS = 3
 
@@ -24,6 +23,7 @@ def trial_pvalues(
     support: Support | None,
     sizes: np.ndarray,
     n_trials: int,
+    alpha: float,
     runner: Runner,
     label: str,
 ) -> np.ndarray:
@@ -34,7 +34,9 @@ def trial_pvalues(
         rows = np.array([source(count * sizes[-1], rng).reshape(count, sizes[-1], -1) for source in sources], float)
         pvalues = np.ones((count, len(tests), len(sizes)))
         for index, test in enumerate(tests):
-            pvalues[:, index, possible] = _pvalues(rows, test, support, sizes[possible], rng)
+            pvalues[:, index, possible] = _pvalues(
+                rows, test, support, sizes[possible], max(199, round(10 / alpha) - 1), rng
+            )
         return pvalues
 
     size = min(MOST_TRIALS_IN_A_CHUNK, VALUES_IN_A_CHUNK // (n_features * int(sizes[-1])))
@@ -42,7 +44,12 @@ def trial_pvalues(
 
 
 def _pvalues(
-    rows: np.ndarray, test: PlannedTest, support: Support | None, sizes: np.ndarray, rng: np.random.Generator
+    rows: np.ndarray,
+    test: PlannedTest,
+    support: Support | None,
+    sizes: np.ndarray,
+    n_relabellings: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """(trial, size), from `rows` (group, trial, subject, feature)."""
     if test.reduce is not None:
@@ -52,7 +59,7 @@ def _pvalues(
     studies = [[Groups(tuple(trial[:, :n])) for n in sizes] for trial in rows.swapaxes(0, 1)]
     return np.array(
         [
-            [test.run(study, support, N_RELABELLINGS, Runner.of(rng, 1, False)).pvalue for study in own]
+            [test.run(study, support, n_relabellings, Runner.of(rng, 1, False)).pvalue for study in own]
             for own in studies
         ]
     )

@@ -22,7 +22,6 @@ TESTS = {
         cluster.curves,
         n_studies=1000,
         is_voxelwise=True,
-        fewest=3,
         caution=0.6,  # noise adds clusters to the pilot's map
     ),
     "roi-mean": PlannedTest(
@@ -58,14 +57,14 @@ TESTS = {
         "a significant difference in distribution",
         mmd.run,
         mmd.curves,
-        tail=0.05,
+        caution=0.6,  # a weaker effect is not quite a smaller shift of the same features
     ),
     "mmd-l1": PlannedTest(
         f"a permutation form of the L1 kernel test of Scetbon and Varoquaux ({l1.N_LOCATIONS} random locations)",
         "a significant difference in distribution",
         l1.run,
         l1.curves,
-        tail=0.05,
+        caution=0.6,
         n_studies=1000,
     ),
 }

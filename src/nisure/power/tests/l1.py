@@ -18,7 +18,7 @@ from nisure.stats.pvalues import rank_pvalue
 
 N_LOCATIONS = 5
 RIDGE = 1e-5  # times the features' variance
-LOCATION_SETS = 25  # a planned study draws its own locations, so the plan averages over many
+LOCATION_SETS = 125  # a planned study draws its own locations, so the plan averages over many
 RELABELLINGS_IN_A_CHUNK = 500
 
 
@@ -46,7 +46,7 @@ def curves(evidence: Evidence, question: Question, runner: Runner) -> Curves:
     pvalue, observed = mmd.pilot_evidence(_whitened_products(real), evidence, question, runner)
     averaged = mmd.World.of(_whitened_products(features), evidence)
     by_set = evidence.world.split(features.swapaxes(0, 1))
-    shifts, residuals = by_set.difference, by_set.residuals()[: evidence.n_rows].swapaxes(0, 1)
+    shifts, residuals = by_set.difference, (by_set.residuals().T * by_set.signs).T[: evidence.n_rows].swapaxes(0, 1)
     effect = float(np.sqrt(np.mean(shifts**2) / np.mean(residuals**2))) + 1e-12
 
     def moments(studies: Studies) -> tuple[np.ndarray, np.ndarray]:
@@ -57,8 +57,8 @@ def curves(evidence: Evidence, question: Question, runner: Runner) -> Curves:
 
     def least(studies: Studies) -> np.ndarray:
         if studies.node is None:
-            return averaged.least_to_pass(studies, observed)
-        difference, whitening = moments(studies)
+            return averaged.least_to_pass(studies, observed, observed)
+        difference, whitening = moments(studies.unflipped())
         shift, threshold = np.resize(shifts, difference.shape), thresholds[studies.node]
         scales = bisect(lambda c: _norm(whitening, difference + c[:, None] * shift) > threshold, studies, effect)
         return np.column_stack([scales, scales])

@@ -39,7 +39,9 @@ class World:
         columns = ranked[((np.arange(min(most, len(ranked))) + 0.5) * stride).astype(int)]
         directions, needed = np.where(effects[columns] < 0, -1, 1), aim.needed(len(columns))
         residuals = evidence.world.mapped(lambda group: group[:, columns]).residuals()[: evidence.n_rows]
-        residuals = (residuals * (directions / np.sqrt(np.mean(residuals**2, axis=0)))).astype(np.float32, order="C")
+        residuals = (residuals * (directions / np.sqrt(np.mean(np.square(residuals, dtype=float), axis=0)))).astype(
+            np.float32, order="C"
+        )
         broad = np.maximum(np.abs(effects[columns]), 1e-9)
         focal = broad * (broad / broad[needed - 1]) ** 2
         is_uncertain = question.scales is None and len(columns) > 1
