@@ -20,12 +20,14 @@ from nisure.inputs.naming import refuse_mixed_spaces
 from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_between, check_choice, check_count, require_extra
+from nisure.runtime.workers import library_threads
 
 TESTS = ("regions", "mean")
 FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
 SMOOTHING_MM = 2.0  # sigma
 
 
+@library_threads(1)
 def fit_normative(
     maps: Any,
     covariates: Any = None,

@@ -27,6 +27,7 @@ from nisure.report.result import Result
 from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.phrases import dimensions, listed, pvalue_text
+from nisure.runtime.workers import library_threads
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,6 +74,7 @@ class NormativeModel(Result):
     salt: str
     signatures: np.ndarray
 
+    @library_threads(1)
     def detect(
         self,
         maps: Any,

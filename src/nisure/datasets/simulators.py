@@ -1,4 +1,4 @@
-"""An fMRI experiment, a pilot study and a cohort of change maps, each with its truth."""
+"""An fMRI experiment and a pilot study, each with its truth."""
 
 from dataclasses import dataclass
 
@@ -58,12 +58,3 @@ class PairedPopulation:
         """Task and control maps."""
         own, difference = self.noise(count, rng), self.effect + self.noise(count, rng)
         return own + difference / 2, own - difference / 2
-
-
-def change_maps(anatomy: Anatomy, ages: np.ndarray, intervals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Healthy yearly change in percent: the ventricles grow with age, and noise rises with age and falls with time."""
-    ventricles = anatomy.brain * np.clip(0.8 - anatomy.t1, 0, 1) * (anatomy.distance((0, -16, 18)) < 24)
-    tissue = anatomy.t1 * anatomy.brain
-    ageing = (ages - 40) / 40 * np.exp(rng.normal(0, 0.2, len(ages)))
-    noise = anatomy.noise(len(ages), 4, rng) * ((0.3 + ages / 200) / intervals**0.25)[:, None, None, None]
-    return np.multiply.outer(ageing, 8 * ventricles - 0.8 * tissue) + noise

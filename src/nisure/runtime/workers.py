@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, Literal
 
@@ -54,7 +54,7 @@ def completed(
         yield from _in_processes(work, tasks, n_workers)
     else:
         with ThreadPoolExecutor(n_workers) as pool:
-            yield from _as_submitted(partial(pool.submit, work), tasks, 2 * n_workers)
+            yield from _as_submitted(lambda task: pool.submit(work, task), tasks, 2 * n_workers)
 
 
 def _chose_processes() -> bool:

@@ -13,8 +13,8 @@ from nisure.anomaly.change.result import ChangeMap
 from nisure.anomaly.change.scans import open_scan, read_scan
 from nisure.anomaly.change.space import Space, choose_space
 from nisure.inputs.files import is_path
-from nisure.runtime.chunks import library_threads
 from nisure.runtime.errors import InputError
+from nisure.runtime.workers import library_threads
 
 Evidence = dict[str, np.ndarray]  # all that is kept of a measurement, in a form that a checkpoint can hold
 

@@ -80,7 +80,7 @@ def change_maps(
     with runner.stream(workshop.process, enumerate(pairs, start=1), len(pairs), "Measuring pairs") as outputs:
         for record, picture, files in outputs:
             for name, content in files.items():  # as they come, so that memory does not grow with the cohort
-                (folder / name).write_bytes(content)
+                (folder / name).write_bytes(content.tobytes())
             if picture is not None:  # only the worst few stay in memory
                 shown.append((-OUTCOMES.index(record["outcome"]), len(records), picture))
                 shown = sorted(shown, key=lambda each: each[:2])[:MOST_SHOWN]

@@ -11,10 +11,11 @@ from nisure.anomaly.detectors.cvae import CVAE, LATENT_SIZE, as_tensor, placed
 from nisure.anomaly.presets import DEFAULT, Recipe
 from nisure.inputs.support import Support
 from nisure.runtime.checkpoints import Checkpoint, Folder
-from nisure.runtime.chunks import Runner, chunks, library_threads
+from nisure.runtime.chunks import Runner, chunks
 from nisure.runtime.errors import InputError
 from nisure.runtime.networks import from_arrays, to_arrays
 from nisure.runtime.progress import tracked
+from nisure.runtime.workers import library_threads
 
 BATCH_SIZES = {2: 16, 3: 8}  # these two are by the number of axes
 MOST_STEPS = {2: 1000, 3: 600}

@@ -12,9 +12,10 @@ from nisure.inputs.files import is_path
 from nisure.inputs.grids import Grid
 from nisure.inputs.images import open_stack
 from nisure.inputs.masks import read_mask
-from nisure.runtime.chunks import RandomState, Runner, library_threads
+from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.device import choose_device
 from nisure.runtime.errors import InputError, check_between, check_choice, require_extra
+from nisure.runtime.workers import library_threads
 from nisure.stats.truncated_normal import pvalue_from_log
 
 

@@ -22,7 +22,7 @@ from nisure.runtime.errors import check_between, check_choice, check_count
 from nisure.runtime.jit import kernel
 from nisure.runtime.memory import require_memory
 from nisure.runtime.workers import library_threads
-from nisure.stats.prevalence import minimum_pvalue, prevalence_bound, prevalence_pvalue
+from nisure.stats.prevalence import minimum_pvalue_root, prevalence_bound, prevalence_pvalue
 from nisure.stats.pvalues import rank_pvalue
 
 USUAL_DRAWS, MOST_DRAWS = 100_000, 10_000_000
@@ -113,10 +113,9 @@ def group_test(
             None,
             rank_pvalue(observed.min(axis=0), minima, includes_observed=True),
         )
-    # With hundreds of subjects the product underflows, and a p-value of 0 would overstate the prevalence.
-    uncorrected = np.maximum(minimum_pvalue(pools.scores), np.finfo(float).tiny)
-    bounds = prevalence_bound(alpha, uncorrected, corrected, n_subjects)
-    majority = prevalence_pvalue(MAJORITY, uncorrected, corrected, n_subjects)
+    root = minimum_pvalue_root(pools.scores)
+    bounds = prevalence_bound(alpha, root, corrected, n_subjects)
+    majority = prevalence_pvalue(MAJORITY, root, corrected, n_subjects)
     best = int(np.lexsort((observed.mean(axis=0), bounds))[-1])
     own_pvalues = [float(rank_pvalue(pool[0, best], pool[:, best], includes_observed=True)) for pool in pools.scores]
     return GroupResult(

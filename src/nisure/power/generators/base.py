@@ -21,6 +21,7 @@ from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_count
 from nisure.runtime.memory import require_memory
 from nisure.runtime.phrases import counted
+from nisure.runtime.workers import library_threads
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -71,6 +72,7 @@ class Generator(ABC):
     def notes(self) -> tuple[str, ...]:
         return self.record.notes
 
+    @library_threads(1)
     def fit(
         self: Kind,
         maps: Any,

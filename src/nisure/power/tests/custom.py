@@ -99,7 +99,7 @@ def _curves(function: Function, evidence: Evidence, question: Question, runner: 
     families = [partial(_mixed, evidence.world)] if is_mixed else families
 
     def least(studies: Studies) -> np.ndarray:
-        level, first_seed = pvalue if studies.node is None else question.alpha, zlib.crc32(studies.tallies)
+        level, first_seed = pvalue if studies.node is None else question.alpha, zlib.crc32(studies.tallies.tobytes())
 
         def each_succeeds(family: Family, scales: np.ndarray) -> np.ndarray:
             return np.array([succeeds(family, studies.sizes, first_seed + at, c, level) for at, c in enumerate(scales)])

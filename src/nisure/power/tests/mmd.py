@@ -74,7 +74,7 @@ class World:
         # A real effect often lies along the direction in which people differ most, and is then less certain.
         values, vectors = np.linalg.eigh(noise)
         widest = vectors[:, -1] * np.copysign(1, vectors[:, -1] @ along) * np.sqrt(max(values[-1], 0) * squared_shift)
-        return cls(np.float32(noise), np.float32(noise**2), np.array([along, widest]), squared_shift)
+        return cls(noise.astype(np.float32), (noise**2).astype(np.float32), np.array([along, widest]), squared_shift)
 
     def null_statistic(self, studies: Studies) -> np.ndarray:
         statistic, variance = self._polynomials(studies)

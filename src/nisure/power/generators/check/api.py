@@ -18,8 +18,9 @@ from nisure.power.generators.figures import MOST_ROWS, Gallery
 from nisure.power.generators.gaussian import GaussianGenerator
 from nisure.power.generators.training import TaggedMaps, read_described
 from nisure.runtime.checkpoints import Folder
-from nisure.runtime.chunks import RandomState, Runner, library_threads
+from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_between, check_count
+from nisure.runtime.workers import library_threads
 
 Fits = Mapping[str, Sequence[Generator]]  # for each model: two fits to the training maps, then one for each left out
 Pair = tuple[Tags, Tags]
@@ -86,7 +87,8 @@ def check_generator(
         n_scored=len(split.scored),
         notes=(*notes, *first.notes),
         seed=runner.seed,
-        settings={**source, **first.record.settings, "held_out": share, "n_combinations": most},
+        settings={**source, **first.record.settings, "held_out": share, "n_combinations": most}
+        | ({"recentre": generator.recipe.recentre} if isinstance(generator, GAN) else {}),
     )
 
 

@@ -107,6 +107,8 @@ class GeneratorCheck(Result):
         lead = self.scores.contrast_explained.iloc[0] - self.scores.contrast_explained.iloc[-1]
         if len(self.scores) == 1 or np.isnan(lead):
             return ""
+        if self.settings.get("recentre"):
+            return "It is recentred, so its contrasts are the Gaussian baseline's."
         return f"Its contrasts are {'better' if lead > CLEAR_LEAD else 'no better'} than the Gaussian baseline's."
 
     def _on_unseen(self) -> str:

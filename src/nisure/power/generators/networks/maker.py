@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nisure.runtime.chunks import library_threads
+from nisure.runtime.workers import library_threads
 
 
 class Maker(nn.Module):

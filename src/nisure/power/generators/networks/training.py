@@ -11,10 +11,11 @@ from nisure.power.generators.networks.game import Game
 from nisure.power.generators.networks.maker import Maker
 from nisure.power.generators.recipe import Recipe
 from nisure.runtime.checkpoints import Checkpoint, Folder
-from nisure.runtime.chunks import Runner, library_threads
+from nisure.runtime.chunks import Runner
 from nisure.runtime.errors import InputError
 from nisure.runtime.networks import from_arrays, to_arrays
 from nisure.runtime.progress import tracked
+from nisure.runtime.workers import library_threads
 
 Builder = Callable[[], tuple[Maker, Critic]]
 
