@@ -1,56 +1,72 @@
+import base64
 import dataclasses
 import json
 import re
 
 import numpy as np
 import pandas as pd
-import pytest
 from matplotlib import pyplot
+from PIL import Image
 
 import nisure
-from nisure.catalog import KINDS
-from tests.report.examples import FORMULA, MARKUP, examples
-
-
-@pytest.fixture(scope="module")
-def results():
-    return examples()
-
-
-@pytest.fixture(params=[kind for kind in KINDS if kind not in ("demo", "normality-reproduction")])
-def result(request, results):
-    return results[request.param]
+from tests.report.examples import FORMULA, MARKUP
 
 
 def assert_same(loaded, original):
     if dataclasses.is_dataclass(original):
         for field in dataclasses.fields(original):
             assert_same(getattr(loaded, field.name), getattr(original, field.name))
+    elif isinstance(original, tuple):
+        for pair in zip(loaded, original, strict=True):
+            assert_same(*pair)
+    elif isinstance(original, dict):
+        assert loaded.keys() == original.keys()
+        for name in original:
+            assert_same(loaded[name], original[name])
     elif isinstance(original, pd.DataFrame):
         pd.testing.assert_frame_equal(loaded, original)
     else:
         np.testing.assert_equal(loaded, original)
 
 
-def test_a_saved_result_loads_whole(result, tmp_path):
-    loaded = nisure.load(result.save(tmp_path / "out"))
+def test_a_saved_result_loads_whole(result, folder):
+    loaded = nisure.load(folder)
+    loaded = loaded.record if result.kind == "generator" else loaded
     assert type(loaded) is type(result)
     assert_same(loaded, result)
     assert loaded.summary() == result.summary()
-    record = json.loads((tmp_path / "out/result.json").read_text())
+    record = json.loads((folder / "result.json").read_text())
     scalars = {name: value for name, value in vars(result).items() if isinstance(value, int | float | str)}
     assert scalars.items() <= record.items()
     assert {"format_version", "settings", "seed", "notes"} <= record.keys()
 
 
-def test_the_report_stands_alone_and_users_text_stays_text(result, tmp_path):
-    page = (result.save(tmp_path) / "report.html").read_text()
-    assert "data:image/png" in page
-    assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)', page))
-    assert "<script" not in page + result._repr_html_()
+def test_the_report_stands_alone_and_users_text_stays_text(result, folder):
+    page = (folder / result.report_name).read_text()
+    addresses = re.findall(r'(?:src|href)="([^"]*)', page)
+    assert all(re.match(r"data:|[\w-]+/report.html$", address) for address in addresses)
+    assert "<script" not in page
+    assert str(folder.parent) not in page
     assert "\x1b" not in result.summary() + repr(result)
-    for table in tmp_path.glob("*.tsv"):
+    for table in folder.glob("*.tsv"):
         assert not re.search(r"(^|\t)=", table.read_text(), re.MULTILINE)
+
+
+def test_each_chart_on_the_page_is_also_a_file_for_print(result, folder):
+    page = (folder / result.report_name).read_text()
+    shown = [base64.b64decode(data) for data in re.findall(r'<figure><img src="data:image/png;base64,([^"]*)', page)]
+    files = list(folder.glob("figure*.png"))
+    assert sorted(shown) == sorted(path.read_bytes() for path in files)
+    assert "data:image/png" in page or result.kind == "demo"
+    for path in files:
+        with Image.open(path) as picture:
+            assert round(picture.info["dpi"][0]) == 300
+
+
+def test_a_notebook_gets_the_page_as_text_in_a_frame(results):
+    view = results["decoding"]._repr_html_()
+    assert view.count("<") == 2
+    assert "data:image/png" in view
 
 
 def test_names_survive_in_the_result(results, tmp_path):
@@ -60,5 +76,5 @@ def test_names_survive_in_the_result(results, tmp_path):
 def test_plot_draws_a_figure(result):
     figure = result.plot()
     figure.canvas.draw()
-    assert any(axes.has_data() for axes in figure.axes)
+    assert any(axes.has_data() or axes.tables for axes in figure.axes)
     pyplot.close(figure)

@@ -9,6 +9,7 @@ from nisure.cli import anomaly, change, decoding, power
 from nisure.cli.generator import generator
 from nisure.cli.options import RUNNING, Running
 from nisure.cli.reproduce import reproduce
+from nisure.report.provenance import recording
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import printable
 
@@ -33,7 +34,7 @@ def demo(*, running: Running = RUNNING) -> str:
     from nisure.studies.demo import run_demo
 
     folder = running.folder("demo")
-    index = run_demo(folder, app, seed=running.seed, jobs=running.jobs, overwrite=running.overwrite)
+    index = run_demo(folder, _run, seed=running.seed, jobs=running.jobs, overwrite=running.overwrite)
     return f"\n{index.summary()}\n\nOpen {folder / index.report_name}"
 
 
@@ -58,7 +59,7 @@ app.command(reproduce)
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and print its summary. Anything but success ends in `SystemExit`."""
     try:
-        summary = app(arguments)
+        summary = _run(sys.argv[1:] if arguments is None else arguments)
     except MissingArgumentError as error:
         _fail(f"{error} Give files before any option that takes several values.", BAD_INPUT)
     except (InputError, CycloptsError) as error:
@@ -69,6 +70,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(str(error) or "Out of memory.", FAILED)
     if isinstance(summary, str):
         print(summary)
+
+
+def _run(arguments: Sequence[str]) -> object:
+    with recording(arguments):
+        return app(arguments)
 
 
 def _fail(message: str, status: int) -> None:

@@ -88,7 +88,7 @@ class Running:
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     where: Annotated[Words, Parameter(metavar="COLUMN=VALUE")] = None
-    "Keep the rows with COLUMN=VALUE, or with COLUMN!=VALUE. May be repeated."
+    "Keep the rows with COLUMN=VALUE; also !=, and for numbers <, <=, > and >=. May be repeated."
     column: Annotated[Words, Parameter(metavar="ROLE=NAME")] = None
     "Say which column has a role, as in subject=PTID. May be repeated."
 

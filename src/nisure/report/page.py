@@ -2,10 +2,12 @@
 
 import base64
 import io
+import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Columns = Mapping[str, Iterable[Any]]  # a dict of columns, or a DataFrame
+PRINT_DPI = 300
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,19 @@ class Chart:
     draw: Callable[["Figure"], None]
     caption: str
 
-    def source(self) -> str:
+    @cached_property
+    def png(self) -> bytes:
+        """Drawn once, for both the page and the file."""
         from matplotlib.figure import Figure
 
         figure = Figure(layout="constrained")
         self.draw(figure)
         stream = io.BytesIO()
-        figure.savefig(stream, format="png", dpi=150)
-        return _png_address(stream)
+        figure.savefig(stream, format="png", dpi=PRINT_DPI)
+        return stream.getvalue()
+
+    def source(self) -> str:
+        return _png_address(self.png)
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,7 @@ class Panels:
 
         stream = io.BytesIO()
         imsave(stream, self.pixels, format="png", origin="upper")
-        return _png_address(stream)
+        return _png_address(stream.getvalue())
 
 
 Block = Text | Code | Tabular | Chart | Panels
@@ -87,6 +95,18 @@ class Page:
     methods: str = ""
     references: Sequence[str] = ()
     provenance: Mapping[str, Any] = field(default_factory=dict)
+    command: str | None = None
+
+    def charts(self) -> dict[str, Chart]:
+        """Each chart, under a file name made from its section's heading."""
+        named: dict[str, Chart] = {}
+        for heading, blocks in self.sections.items():
+            words = [word for word in re.findall("[a-z0-9]+", heading.lower()) if word not in ("figure", "the")]
+            stem = "-".join(["figure", *words])[:60]
+            for chart in (block for block in blocks if isinstance(block, Chart)):
+                names = (f"{stem}{f'_{number}' * (number > 1)}.png" for number in itertools.count(1))
+                named[next(name for name in names if name not in named)] = chart
+        return named
 
     def html(self) -> str:
         return _template().render(page=self, kind=lambda block: type(block).__name__)
@@ -110,5 +130,5 @@ def _cell(value: Any) -> Any:
     return value
 
 
-def _png_address(stream: io.BytesIO) -> str:
-    return "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()
+def _png_address(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()

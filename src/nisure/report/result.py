@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from nisure.report.export import write_tsv
 from nisure.report.page import Block, Columns, Page
+from nisure.report.provenance import command_line, undated, versions
 from nisure.runtime.folders import staged
 from nisure.runtime.phrases import printable
 from nisure.runtime.storage import write_record
@@ -60,7 +61,7 @@ class Result(ABC):
         return figure
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write the report, tables, images and record to `folder`, all or nothing."""
+        """Write the report, figures, tables, images and record to `folder`, all or nothing."""
         folder = Path(folder).expanduser()
         with staged(folder, self.kind, overwrite) as stage:
             self.write_files(stage)
@@ -72,8 +73,11 @@ class Result(ABC):
             write_tsv(stage / f"{name}.tsv", columns)
         for name, image in self._images().items():
             image.to_filename(stage / f"{name}.nii.gz")
-        (stage / self.report_name).write_text(self._page().html(), encoding="utf-8", errors="replace")
-        write_record(stage, self.kind, self, {"verdict": self.verdict})
+        page = self._page()
+        for name, chart in page.charts().items():
+            (stage / name).write_bytes(chart.png)
+        (stage / self.report_name).write_text(page.html(), encoding="utf-8", errors="replace")
+        write_record(stage, self.kind, self, {"verdict": self.verdict, "command": page.command, "versions": versions()})
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {printable(self.verdict)}>"
@@ -83,16 +87,19 @@ class Result(ABC):
         return f'<iframe srcdoc="{page}" style="width: 100%; height: 46rem; border: 0"></iframe>'
 
     def _page(self) -> Page:
-        provenance = {"nisure": __version__, "seed": self.seed, **self.settings}
+        settings = {name: undated(str(value)) for name, value in self.settings.items() if value is not None}
+        libraries = ", ".join(f"{name} {version}" for name, version in versions().items())
+        provenance = {"seed": self.seed, **settings, "nisure": __version__, "libraries": libraries}
         return Page(
             self.title,
             self.verdict,
             self._facts(),
             self._sections(),
-            self.notes,
+            [undated(note) for note in self.notes],
             self.methods,
             self.references,
             {name: value for name, value in provenance.items() if value is not None},
+            command_line(),
         )
 
     @abstractmethod
