@@ -56,7 +56,8 @@ def test_each_chart_on_the_page_is_also_a_file_for_print(result, folder):
     page = (folder / result.report_name).read_text()
     shown = [base64.b64decode(data) for data in re.findall(r'<figure><img src="data:image/png;base64,([^"]*)', page)]
     files = list(folder.glob("figure*.png"))
-    assert sorted(shown) == sorted(path.read_bytes() for path in files)
+    assert set(shown) <= {path.read_bytes() for path in files}
+    assert files or result.kind == "demo"
     assert "data:image/png" in page or result.kind == "demo"
     for path in files:
         with Image.open(path) as picture:

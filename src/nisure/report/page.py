@@ -97,6 +97,10 @@ class Page:
     provenance: Mapping[str, Any] = field(default_factory=dict)
     command: str | None = None
 
+    @property
+    def has_panels(self) -> bool:
+        return any(isinstance(block, Panels) for blocks in self.sections.values() for block in blocks)
+
     def charts(self) -> dict[str, Chart]:
         """Each chart, under a file name made from its section's heading."""
         named: dict[str, Chart] = {}

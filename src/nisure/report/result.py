@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from nisure.report.export import write_tsv
-from nisure.report.page import Block, Columns, Page
+from nisure.report.page import Block, Chart, Columns, Page
 from nisure.report.provenance import command_line, undated, versions
 from nisure.runtime.folders import staged
 from nisure.runtime.phrases import printable
@@ -74,7 +74,10 @@ class Result(ABC):
         for name, image in self._images().items():
             image.to_filename(stage / f"{name}.nii.gz")
         page = self._page()
-        for name, chart in page.charts().items():
+        charts = page.charts()
+        if page.has_panels and not charts:  # panels are titled by the page, so they cannot stand alone
+            charts = {"figure.png": Chart(self._draw, "")}
+        for name, chart in charts.items():
             (stage / name).write_bytes(chart.png)
         (stage / self.report_name).write_text(page.html(), encoding="utf-8", errors="replace")
         write_record(stage, self.kind, self, {"verdict": self.verdict, "command": page.command, "versions": versions()})
@@ -87,7 +90,7 @@ class Result(ABC):
         return f'<iframe srcdoc="{page}" style="width: 100%; height: 46rem; border: 0"></iframe>'
 
     def _page(self) -> Page:
-        settings = {name: undated(str(value)) for name, value in self.settings.items() if value is not None}
+        settings = {name: _setting(value) for name, value in self.settings.items() if value is not None}
         libraries = ", ".join(f"{name} {version}" for name, version in versions().items())
         provenance = {"seed": self.seed, **settings, "nisure": __version__, "libraries": libraries}
         return Page(
@@ -116,3 +119,7 @@ class Result(ABC):
 
     def _images(self) -> Mapping[str, Any]:
         return {}
+
+
+def _setting(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value) if isinstance(value, int) else undated(str(value))
