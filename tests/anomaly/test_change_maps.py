@@ -22,7 +22,7 @@ def test_every_kind_of_change_map_gives_the_same_percent_a_year(rng):
     logs, people = follow_ups(rng, 81)
     years = people.interval.to_numpy()[:, None, None]
     logs[80, 4:12, 6:14] -= 0.12 * years[80]
-    kinds = [(logs, "auto"), (np.exp(logs), "auto"), (logs / years, "auto"), (100 * logs / years, "percent")]
+    kinds = [(logs, "auto"), (np.exp(logs), "auto"), (logs / years, "rate"), (100 * logs / years, "percent")]
     found = [
         fit(maps[:80], people[:80], units=units, smoothing_fwhm=0).detect(maps[80:], people[80:], selective=False)
         for maps, units in kinds

@@ -40,3 +40,13 @@ def test_a_large_cohort_keeps_pictures_and_images_of_the_most_abnormal(model, rn
     assert (findings.save(tmp_path) / "report.html").read_text().count("data:image/png") == 24
     assert findings.most_by_chance == stats.betabinom(300, 2, 38).ppf(0.95)
     assert "about 15," in findings.verdict
+    assert "not valid" not in findings.verdict + model.verdict
+
+
+def test_the_mean_test_is_described_by_its_own_steps(rng, tmp_path):
+    maps, people = cohort(rng, 60)
+    roi = np.arange(16 * 20).reshape(16, 20) < 40
+    model = nisure.fit_normative(maps, people, roi=roi, test="mean", direction="above", detector="zmap", rng=0)
+    assert all(text in model.methods for text in ("40 pixels in the region of interest", "one-sided, above", "age"))
+    text = model.methods + model.summary() + (model.save(tmp_path) / "report.html").read_text()
+    assert not any(word in text for word in ("smoothed", "Threshold", "lesions", "z-map"))

@@ -99,6 +99,9 @@ def test_the_papers_preset(rng, monkeypatch):
     assert model.paper_tests.threshold == model.threshold
     findings = model.detect(images, people, selective=False)
     assert findings.n_tested == 7
+    for result in (model, findings):
+        assert "not valid within an age, interval or site" in result.verdict
+    assert "in the middle coronal slice" in model.methods
     assert 0.01 < np.mean(np.abs(findings.residuals) > model.threshold) < 0.15
 
     network = cvae.CVAE((80, 80), 2, PAPER.network.channels, PAPER.network.skips)

@@ -7,6 +7,8 @@ import pytest
 
 import nisure
 from nisure import InputError
+from nisure.anomaly import space
+from nisure.datasets.template import template
 from nisure.runtime.chunks import Runner
 from nisure.studies.selective_paper import cohort, experiment, noise
 
@@ -41,6 +43,13 @@ def test_a_table_of_ones_own(small, rng):
     result = experiment.reproduce_selective(table, healthy="1", roi=people.roi, rng=0)
     assert result.rates.groupby("diagnosis").healthy.all().to_dict() == {"1": True, "5": False, "6": False}
     assert not result.is_simulated
+
+
+def test_the_default_region_is_more_than_a_few_pixels_of_a_coarse_slice():
+    people = cohort.listed_people(pd.DataFrame({"diagnosis": ["CN", "AD"]}), None, None, "auto")
+    given = template(2).grid
+    grid = space.working_grid(given, "coronal", experiment.QUICK_MM, [])
+    assert space.read_roi(people.roi, None, given, grid, []).sum() >= 30
 
 
 def test_the_time_needed_is_scaled_up_from_a_little_work(monkeypatch):

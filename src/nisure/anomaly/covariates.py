@@ -14,6 +14,8 @@ from nisure.runtime.phrases import counted, listed
 RANGE_MARGIN = 0.2  # of the healthy range, on each side
 LEAST_MARGIN = 0.05  # of the value, for a covariate that hardly varies
 FEWEST_IN_A_CATEGORY = 5
+MOST_NUMBERED_LEVELS = 6
+TRUTHS = {"true": "1.0", "false": "0.0"}
 MOST_YEARS = {"age": OLDEST, "interval": LONGEST_INTERVAL}
 
 
@@ -94,21 +96,21 @@ class Category:
         code_of = {_key(level): code for code, level in enumerate(self.levels)}
         return np.array([code_of.get(_key(cell), -1) for cell in table.text(self.name)])
 
-    def objections(self, table: Table) -> list[str]:
+    def objections(self, table: Table, fewest: int = FEWEST_IN_A_CATEGORY) -> list[str]:
         if not table.has(self.name):  # only a single level may be left unsaid
             return [""] * len(table)
         count_of = dict(zip(map(_key, self.levels), self.counts, strict=True))
-        return [self._objection(cell, count_of.get(_key(cell), 0)) for cell in table.text(self.name)]
+        return [self._objection(cell, count_of.get(_key(cell), 0), fewest) for cell in table.text(self.name)]
 
     @property
     def span(self) -> str:
         return listed(self.levels)
 
-    def _objection(self, cell: str, count: int) -> str:
+    def _objection(self, cell: str, count: int, fewest: int) -> str:
         if not count:
             return f"{self.name} {cell} is not among the healthy cohort's ({self.span})"
         few = f"{self.name} {cell} has only {counted(count, 'healthy person', 'healthy people')}"
-        return f"{few}, and needs {FEWEST_IN_A_CATEGORY}" if count < FEWEST_IN_A_CATEGORY else ""
+        return f"{few}, and needs {fewest}" if count < fewest else ""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,7 @@ class Coding:
 
     numbers: tuple[Number, ...]
     categories: tuple[Category, ...]
+    pooled: tuple[Category, ...] = ()  # with levels too small to model; one never seen still gets no verdict
 
     @classmethod
     def of(cls, table: Table, names: Sequence[str], people: np.ndarray, *, log_interval: bool) -> "Coding":
@@ -136,7 +139,7 @@ class Coding:
     @property
     def needed(self) -> list[str]:
         """The columns that a table of new people must have."""
-        return [each.name for each in self.covariates if isinstance(each, Number) or len(each.levels) > 1]
+        return [each.name for each in self.covariates + self.pooled if isinstance(each, Number) or len(each.levels) > 1]
 
     @property
     def owners(self) -> np.ndarray:
@@ -158,16 +161,19 @@ class Coding:
             [f"{name} is missing" if cell.casefold() in MISSING else "" for cell in table.text(name)]
             for name in self.needed
         ]
-        return gaps + [each.objections(table) for each in self.covariates]
+        unseen = [each.objections(table, fewest=1) for each in self.pooled]
+        return gaps + unseen + [each.objections(table) for each in self.covariates]
 
 
 def _is_number(table: Table, name: str) -> bool:
-    """One number makes a column numeric, so that a typing error in it is refused. Sites and 0/1 codes are not."""
-    cells = {_key(cell) for cell in table.text(name) if cell.casefold() not in MISSING}
+    """A stray word leaves a column numeric, so that a typing error is refused. Sites and codes like 1, 2b are not."""
     if header_key(name) in MOST_YEARS:
         return True
+    cells = [cell for cell in table.text(name) if cell.casefold() not in MISSING]
+    numbers = [value for value in map(as_number, cells) if np.isfinite(value)]
+    is_coded = len(cells) - len(numbers) >= FEWEST_IN_A_CATEGORY and len(set(numbers)) <= MOST_NUMBERED_LEVELS
     is_site = header_key(name) in SYNONYMS["site"].split()
-    return not is_site and len(cells) > 2 and any(np.isfinite(as_number(cell)) for cell in cells)
+    return bool(numbers) and not is_site and not is_coded and len(set(map(_key, cells))) > 2
 
 
 def _refuse_labels(category: Category) -> None:
@@ -180,5 +186,5 @@ def _refuse_labels(category: Category) -> None:
 
 
 def _key(cell: str) -> str:
-    """The same for `M` and `m`, and for `1`, `01` and `1.0`."""
-    return repr(as_number(cell)) if np.isfinite(as_number(cell)) else name_key(cell)
+    """The same for `M` and `m`, and for `1`, `01`, `1.0` and `True`."""
+    return repr(as_number(cell)) if np.isfinite(as_number(cell)) else TRUTHS.get(name_key(cell), name_key(cell))

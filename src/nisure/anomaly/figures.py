@@ -9,6 +9,7 @@ from nisure.report.style import BLUE, FIGURE_INCHES, GREEN, GREY, VERMILION, lab
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 PANEL_TITLES = ("Map", "Reconstruction", "Residual", "Regions")
@@ -87,14 +88,21 @@ def draw_model(figure: "Figure", mean: np.ndarray, sd: np.ndarray, roi: np.ndarr
         axes.set_axis_off()
 
 
-def draw_calibration(figure: "Figure", scores: np.ndarray, name: str, alpha: float, power: "pd.DataFrame") -> None:
-    calibration, lesions = panels(figure, 2)
+def draw_calibration(
+    figure: "Figure", scores: np.ndarray, name: str, alpha: float, power: "pd.DataFrame | None" = None
+) -> None:
+    calibration, *others = panels(figure, 1 if power is None else 2)
     figure.set_figheight(3.2)
     pvalues = np.arange(len(scores) + 1, 0, -1) / (len(scores) + 1)
     calibration.step([*scores, scores[-1] + 0.1 * (np.ptp(scores) or 1)], pvalues, color=BLUE)
     calibration.axhline(alpha, color=VERMILION, linestyle=":", label=f"alpha = {alpha:g}")
     calibration.set(yscale="log", xlabel=name, ylabel="p-value", title="Calibration")
     calibration.legend(frameon=False)
+    if power is not None:
+        _draw_power(others[0], power)
+
+
+def _draw_power(lesions: "Axes", power: "pd.DataFrame") -> None:
     for (detector, own), colour in zip(power.groupby("detector", sort=False), (GREY, BLUE), strict=False):
         for (sigma, rows), line in zip(own.groupby("sigma_mm"), (":", "--", "-"), strict=True):
             text = f"{DETECTOR_NAMES[str(detector)]}, sigma {sigma:g} mm"

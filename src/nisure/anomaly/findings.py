@@ -25,6 +25,10 @@ RESEARCH_ONLY = (
     f"{NO_DIAGNOSIS} It has not been validated on patients. A flag says that a map is unlike the healthy cohort's; "
     "motion, another scanner or unusual anatomy can cause that as well as disease, and no flag does not mean health."
 )
+PAPER_CAVEAT = (
+    "The paper's procedure is not valid within an age, interval or site: its sd ignores the covariates, so noisier "
+    "groups are flagged far more often than alpha. The default preset allows for them."
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -102,16 +106,17 @@ class Findings(Result):
         finding = "an abnormal mean in the region of interest" if self.test == "mean" else "an abnormal region"
         if not self.n_tested:
             return f"Nobody could be tested against this model: {listed(self.subjects['not_tested'].unique(), 3)}."
+        limits = " ".join([*caveats(self.settings), NO_DIAGNOSIS])
         if self.n_tested == 1:
             name, pvalue = tested["subject"].iloc[0], pvalue_text(tested["pvalue"].iloc[0])
             has = "has" if self.n_flagged else "was not found to have"
-            return f"Subject {name} {has} {finding}, compared with healthy people (p = {pvalue}). {NO_DIAGNOSIS}"
+            return f"Subject {name} {has} {finding}, compared with healthy people (p = {pvalue}). {limits}"
         who = f": {listed(tested['subject'][tested['flagged']])}" if self.n_flagged else ""
         return (
             f"{self.n_flagged:,} of {self.n_tested:,} people {'has' if self.n_flagged == 1 else 'have'} {finding} at "
             f"alpha = {self.alpha:g}{who}. If all were healthy, chance would flag about "
             f"{round(self.alpha * self.n_tested, 2 if self.n_tested < 20 else 1):,g}, and seldom more than "
-            f"{self.most_by_chance:,}. {NO_DIAGNOSIS}"
+            f"{self.most_by_chance:,}. {limits}"
         )
 
     @property
@@ -151,6 +156,11 @@ class Findings(Result):
 
     def _images(self) -> Mapping[str, Any]:
         return {"residuals": self.residual_img, "regions": self.regions_img} if self.n_tested else {}
+
+
+def caveats(settings: Mapping[str, Any]) -> list[str]:
+    """The mean test fits its own sd, whatever the preset."""
+    return [PAPER_CAVEAT] * (settings["preset"] == "paper" and settings["test"] == "regions")
 
 
 def flagging_rank(alpha: float, n_calibration: int) -> int:

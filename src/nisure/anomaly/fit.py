@@ -81,7 +81,8 @@ def fit_normative(
         In millimetres. By default 4.7, a sigma of 2.
     units : {"auto", "percent", "log-jacobian", "jacobian", "rate", "other"}
         "percent" and "rate" (a fraction) are change in one year; Jacobians are change over the ``interval``.
-        "auto" knows the maps of `nisure change` by their headers, and Jacobians by their values.
+        "auto" knows the maps of `nisure change` by their headers, and Jacobians by their values; where
+        those cannot tell, the maps keep their own units.
     subjects : array-like, optional
         An ID for each map. All of a person's maps stay on one side of the split.
     threshold : float, optional
@@ -128,6 +129,8 @@ def fit_normative(
 
     cohort = read_cohort(maps, covariates, subjects, notes).with_named_repeats(notes)
     healthy_names = healthy_diagnoses(cohort.table)
+    if plane is None and choices.preset.is_paper and len(cohort.stack.grid.axes) == 3:
+        plane = "coronal"
     grid = _grid(cohort.stack.grid, plane, resolution, choices.preset.is_paper, notes)
     refuse_mixed_spaces([cohort.stack.sources[0].name, roi])
     region = space.read_roi(roi, roi_labels, cohort.stack.grid, grid, notes)
@@ -167,7 +170,6 @@ def _refuse_conflicts(choices: Choices, roi: Any, smoothing_fwhm: float | None) 
 
 
 def _grid(given: Grid, plane: str | None, resolution: float | None, is_paper: bool, notes: list[str]) -> Grid:
-    if not is_paper:
-        return space.working_grid(given, plane, resolution, notes)
-    grid = space.working_grid(given, plane or ("coronal" if len(given.axes) == 3 else None), resolution, notes)
-    return space.resized(grid, np.full(3, presets.PAPER_SLICE_PIXELS)) if given.placed and resolution is None else grid
+    grid = space.working_grid(given, plane, resolution, notes)
+    is_resized = is_paper and given.placed and resolution is None
+    return space.resized(grid, np.full(3, presets.PAPER_SLICE_PIXELS)) if is_resized else grid

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from nisure.anomaly import units
+from nisure.anomaly import model_text, units
 from nisure.anomaly.covariates import Coding
 from nisure.anomaly.detection import gather
 from nisure.anomaly.detectors.detector import DETECTORS, Detector
 from nisure.anomaly.examination import Examination
 from nisure.anomaly.figures import DETECTOR_NAMES, draw_calibration, draw_model
-from nisure.anomaly.findings import RESEARCH_ONLY, Findings, flagging_rank
+from nisure.anomaly.findings import RESEARCH_ONLY, Findings, caveats, flagging_rank
 from nisure.anomaly.paper_tests import PaperTests
 from nisure.anomaly.roi_mean import RoiMean
 from nisure.anomaly.screening import screen
@@ -70,7 +70,7 @@ class NormativeModel(Result):
     paper_tests: PaperTests
     controls: Controls | None
     input_grid: Grid
-    typical_size: float
+    likeness: units.Likeness
     salt: str
     signatures: np.ndarray
 
@@ -130,70 +130,44 @@ class NormativeModel(Result):
     @property
     def verdict(self) -> str:
         low, high = self.false_positive_interval
-        return (
+        rate = (
             f"The model learnt from {self.n_training:,} healthy people and was calibrated on {self.n_calibration:,} "
             f"others. Such a model flags at most {100 * self.alpha:g}% of new healthy people who are like them, on "
             f"average; this one's own rate is likely {low:.1%} to {high:.1%}."
         )
+        return " ".join([rate, *caveats(self.settings)])
 
     @property
     def methods(self) -> str:
-        rates = " Each map was turned into percent a year (100 x log volume ratio / interval)." * (
-            self.units in units.OVER_THE_INTERVAL
-        )
-        regions = (
-            f"Regions were connected pixels whose residual passed {self.threshold:.3g} standard deviations in one "
-            f"direction{self._threshold_origin}, and a region's mass was its summed excess."
-        )
-        score = "standardised mean over the region of interest" if self.roi_mean else "largest mass"
-        return (
-            f"{rates} {self._modelling} {regions} The verdict was a conformal p-value: the rank of a person's {score} "
-            f"among those of {self.n_calibration:,} other healthy people."
-        ).strip()
-
-    @property
-    def _modelling(self) -> str:
-        given = f" given {listed(each.name for each in self.coding.covariates)}" if self.coding.covariates else ""
-        if self.preset == "paper":
-            return (
-                f"Maps were standardised across {self.n_training:,} healthy people, and reconstructed by a conditional "
-                f"variational autoencoder with skip connections{given}."
-            )
-        network = " A conditional variational autoencoder reconstructed each z-map, and its error was standardised."
-        return (
-            f"Maps were smoothed (sigma {self.fitted.zmap.smoothing_mm:.2g} mm) and turned into z-maps with the mean "
-            f"and standard deviation of {self.n_training:,} healthy "
-            f"people{given}.{network * (self.detector == 'cvae')}"
-        )
-
-    @property
-    def _threshold_origin(self) -> str:
-        if self.settings["threshold"] is not None:
-            return ""
-        if self.preset == "paper":
-            return " (the 95th percentile of the healthy test set's errors)"
-        return " (the best for lesions injected into the training maps)"
+        return model_text.methods(self)
 
     def _facts(self) -> Mapping[str, str]:
-        power = self.lesion_power.groupby("detector", sort=False)["power"].mean()
         return {
-            "Detector": "the paper's autoencoder" if self.preset == "paper" else DETECTORS[self.detector],
             "Maps": units.UNITS[self.units],
             "Covariates": listed(f"{each.name} ({each.span})" for each in self.coding.covariates) or "none",
             "Searched": f"{int(self.roi.sum()):,} of {dimensions(self.fitted.support.pixels.shape)} pixels",
-            "Verdict by": "the mean over the region of interest" if self.roi_mean else "the largest signed region",
-            "Threshold": f"{self.threshold:.3g} sd{self._threshold_origin}",
-            "Injected lesions found": listed(
-                f"{share:.0%} by the {DETECTOR_NAMES[name]}" for name, share in power.items()
-            ),
+            **self._test_facts(),
             "Smallest possible p": pvalue_text(self.smallest_pvalue),
             "False positives": "{:.1%} to {:.1%} for this very model (90% interval)".format(
                 *self.false_positive_interval
             ),
-            **self._training_facts(),
             **(
                 {} if self.controls is None else {"Personal data": "the calibration people's z-maps, kept for thinning"}
             ),
+        }
+
+    def _test_facts(self) -> Mapping[str, str]:
+        if self.roi_mean:
+            return {"Verdict by": f"the mean over the region of interest, {model_text.SIDES[self.roi_mean.sign]}"}
+        power = self.lesion_power.groupby("detector", sort=False)["power"].mean()
+        return {
+            "Verdict by": "the largest signed region",
+            "Detector": "the paper's autoencoder" if self.preset == "paper" else DETECTORS[self.detector],
+            "Threshold": f"{self.threshold:.3g} sd{model_text.threshold_origin(self)}",
+            "Injected lesions found": listed(
+                f"{share:.0%} by the {DETECTOR_NAMES[name]}" for name, share in power.items()
+            ),
+            **self._training_facts(),
         }
 
     def _training_facts(self) -> Mapping[str, str]:
@@ -215,9 +189,19 @@ class NormativeModel(Result):
         draw_model(figure, mean, sd, support.spread(self.roi), units.suffix(self.units))
 
     def _sections(self) -> Mapping[str, Sequence[Block]]:
-        scores = self.roi_mean.healthy_scores if self.roi_mean else self.calibration_masses
-        name = "Deviation of the region's mean (sd)" if self.roi_mean else "Region mass (sd x pixels)"
-        calibration = partial(draw_calibration, scores=scores, name=name, alpha=self.alpha, power=self.lesion_power)
+        caption = "At the average covariates. A green line bounds the region of interest, if there is one."
+        return {
+            "What the model learnt": [Chart(self._draw, caption)],
+            "What it can find": self._power_blocks(),
+            "Limits": [Text(RESEARCH_ONLY)],
+        }
+
+    def _power_blocks(self) -> list[Block]:
+        draw = partial(draw_calibration, alpha=self.alpha)
+        if self.roi_mean:
+            draw = partial(draw, scores=self.roi_mean.healthy_scores, name="Deviation of the region's mean (sd)")
+            return [Chart(draw, "The p-value that each score gets.")]
+        draw = partial(draw, scores=self.calibration_masses, name="Region mass (sd x pixels)", power=self.lesion_power)
         about = (
             "Lesions are Gaussian bumps of either sign, put into the calibration people's z-maps once the threshold "
             "was fixed. One counts as found if a significant region touches its core. Surviving is the share of it "
@@ -232,23 +216,14 @@ class NormativeModel(Result):
             "power": "Found",
             "surviving": "Surviving",
         }
-        return {
-            "What the model learnt": [
-                Chart(
-                    self._draw,
-                    "At the average covariates. A green line bounds the region of interest, if there is one.",
-                )
-            ],
-            "What it can find": [
-                Chart(calibration, "The p-value that each score gets, and the power of the regions test."),
-                Text(about),
-                Tabular(power[list(headings)].round(2).rename(columns=headings)),
-            ],
-            "Limits": [Text(RESEARCH_ONLY)],
-        }
+        return [
+            Chart(draw, "The p-value that each score gets, and the power of the regions test."),
+            Text(about),
+            Tabular(power[list(headings)].round(2).rename(columns=headings)),
+        ]
 
     def _tables(self) -> Mapping[str, Columns]:
-        return {"lesion_power": self.lesion_power}
+        return {} if self.roi_mean else {"lesion_power": self.lesion_power}
 
     def _images(self) -> Mapping[str, Any]:
         rows = {**self._healthy_maps(), "roi": self.roi.astype(np.uint8)}

@@ -1,6 +1,6 @@
 """From a healthy cohort's files to checked arrays, split by person."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from nisure.anomaly.splits import Split, check_size, split_people
 from nisure.inputs.grids import Grid
 from nisure.inputs.samples import finite_voxels, keep_columns, refuse_copies, varying_voxels
 from nisure.inputs.support import Support
-from nisure.inputs.tables import as_number
+from nisure.inputs.tables import MISSING, as_number
 from nisure.runtime.chunks import Runner
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import listed
@@ -24,14 +24,13 @@ WORKING_COPIES = 3  # of the maps, beside themselves
 @dataclass(frozen=True, eq=False)
 class Prepared:
     cohort: Cohort
-    units: str
+    likeness: units.Likeness
     coding: Coding
     split: Split
     support: Support
     roi: np.ndarray
     maps: np.ndarray
     design: np.ndarray
-    typical_size: float
     salt: str
     signatures: np.ndarray
 
@@ -48,14 +47,14 @@ def prepare(
     check_size(len(cohort.subjects.names), len(given.numbers), choices.alpha)
 
     values = cohort.stack.read(grid, np.ones(grid.shape, bool), notes)
-    meaning = _settle_units(values, cohort, choices.units, notes)
-    coding = Coding.of(table, _covariate_names(cohort, meaning, notes), people, log_interval=not is_paper)
+    likeness = units.settle(values, cohort.stack, table, choices.units, notes)
+    coding = _coding(cohort, likeness, not is_paper, notes)
     split = split_people(
         people, coding.strata(table), len(coding.numbers), choices.alpha, is_paper, runner.rng("split")
     )
     _note_people(cohort, coding, split, notes)
 
-    units.blank_folds(values, meaning)
+    units.blank_folds(values, likeness.units)
     pixels = finite_voxels(values, cohort.stack.sample_names, notes)
     # Judged on the training maps alone, so that those set aside stay exchangeable with new people.
     is_training = np.isin(range(len(values)), split.training)[:, None]
@@ -68,42 +67,38 @@ def prepare(
     if not roi.any():
         raise InputError("No pixel of the region of interest varies across the healthy maps. Check the region.")
     refuse_copies(values, cohort.stack.sample_names)
-    size = units.typical_size(values)
-    units.refuse_misfits(values, meaning, size, cohort.stack.sample_names)
+    likeness.refuse_misfits(values, cohort.stack)
     salt = runner.rng("salt").bytes(8).hex()
     signatures = np.setdiff1d(cohort.signatures(values, salt)[split.used], [0])
-    units.convert(values, meaning, table)
+    units.convert(values, likeness.units, table)
     support = Support(grid, pixels.reshape(grid.squeezed_shape))
-    return Prepared(cohort, meaning, coding, split, support, roi, values, coding.design(table), size, salt, signatures)
+    return Prepared(cohort, likeness, coding, split, support, roi, values, coding.design(table), salt, signatures)
 
 
-def _settle_units(values: np.ndarray, cohort: Cohort, stated: str, notes: list[str]) -> str:
-    meaning = units.guess_units(values, cohort.stack, cohort.table) if stated == "auto" else stated
-    if stated == "auto" and meaning not in ("percent", "other"):
-        notes.append(
-            f"The maps were read as {units.UNITS[meaning]}, and turned into percent a year. If they are not, give "
-            "--units."
-        )
+def _coding(cohort: Cohort, likeness: units.Likeness, log_interval: bool, notes: list[str]) -> Coding:
+    """The user's covariates, and those without which some people would be flagged too often.
 
-    if meaning in units.OVER_THE_INTERVAL:
-        units.intervals_in_years(cohort.table)
-    return meaning
-
-
-def _covariate_names(cohort: Cohort, meaning: str, notes: list[str]) -> list[str]:
-    """The user's covariates, and those without which some people would be flagged too often."""
-    table, implied = cohort.table, ["interval"] * (meaning != "other" and cohort.table.has("interval"))
-    if not cohort.covariate_names and table.has("age") and np.isfinite([*map(as_number, table.text("age"))]).all():
-        implied.insert(0, "age")
-    has_sites = table.has("site") and (table.categories("site", allow_missing=True).codes >= 0).all()
-    if has_sites and not Category.of(table, "site", cohort.subjects.codes).is_mostly_rare:
-        implied.append("site")
+    One value in a column is enough to add it, so that a gap is refused and cannot switch the column off.
+    """
+    table, people, pooled = cohort.table, cohort.subjects.codes, list[Category]()
+    wanted = ["age"] * (not cohort.covariate_names) + ["interval"] * bool(likeness.typical_size)
+    implied = [name for name in wanted if table.has(name) and np.isfinite([*map(as_number, table.text(name))]).any()]
+    if table.has("site") and any(cell.casefold() not in MISSING for cell in table.text("site")):
+        if (sites := Category.of(table, "site", people)).is_mostly_rare:
+            pooled.append(sites)
+            notes.append(
+                f"Most sites have fewer than {FEWEST_IN_A_CATEGORY} healthy people, so site is no covariate, and false "
+                "positives hold only on average over sites. People from any other site will get no verdict."
+            )
+        else:
+            implied.append("site")
     named = {table.index(name) for name in cohort.covariate_names}
     if implied := [name for name in implied if table.index(name) not in named]:
         notes.append(
             f"Added {listed(map(table.title, implied))} to the covariates, so that nobody is flagged for that alone."
         )
-    return [*cohort.covariate_names, *implied]
+    coding = Coding.of(table, [*cohort.covariate_names, *implied], people, log_interval=log_interval)
+    return replace(coding, pooled=tuple(pooled))
 
 
 def _note_people(cohort: Cohort, coding: Coding, split: Split, notes: list[str]) -> None:

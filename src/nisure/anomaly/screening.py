@@ -74,7 +74,7 @@ def _reasons(model: "NormativeModel", cohort: Cohort, values: np.ndarray, notes:
         np.where(same_id, "this ID was used in fitting; if it is someone else, give them another", ""),
         [f"{share:.0%} of the region has no data" if share > MOST_MISSING else "" for share in missing],
         ["" if np.nan_to_num(row).any() else "this map is blank" for row in values],
-        units.misfits(values, model.units, model.typical_size),
+        model.likeness.misfits(values, cohort.stack),
         *model.coding.objections(cohort.table),
     ]
     reasons = np.array([next(filter(None, row), "") for row in zip(*objections, strict=True)], str)
@@ -83,4 +83,10 @@ def _reasons(model: "NormativeModel", cohort: Cohort, values: np.ndarray, notes:
         notes.append(f"Not tested: {excluded}.")
     if n_patched := int(np.sum((missing > 0) & (reasons == ""))):
         notes.append(f"A few pixels have no value in {counted(n_patched, 'map')}; they count as typical.")
+    is_unlabelled = ~units.percent_headers(cohort.stack) & (reasons == "")
+    if model.likeness.have_headers and is_unlabelled.any():
+        notes.append(
+            f"The header of {counted(int(is_unlabelled.sum()), 'map')} does not say percent a year, as the healthy "
+            "maps' do. They were taken to be in it, since their values fit."
+        )
     return reasons

@@ -1,9 +1,11 @@
 """What the maps' values mean. Change maps become percent a year, 100 x log(volume ratio) / interval."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from nisure.inputs.images import Stack
-from nisure.inputs.tables import Table
+from nisure.inputs.tables import Table, as_number
 from nisure.runtime.errors import InputError
 
 UNITS = {
@@ -21,41 +23,66 @@ LARGEST_TYPICAL_LOG_RATIO = 0.15
 SIZE_RATIO_RANGE = (0.1, 20.0)
 
 
-def guess_units(values: np.ndarray, stack: Stack, table: Table) -> str:
-    """As the headers say. Failing that, maps that come with an interval are Jacobians if most look like them."""
-    headers = ((source.header or {}).get("descrip") for source in stack.sources)
-    if any(np.asarray(description).item() == PERCENT_DESCRIPTION for description in headers):
-        return "percent"
-    if not table.has("interval"):
-        return "other"
-    names, counts = np.unique([_appearance(row) for row in values], return_counts=True)
-    guess = str(names[counts.argmax()])
-    return "rate" if guess == "log-jacobian" and _are_rates(values, intervals_in_years(table)) else guess
+@dataclass(frozen=True)
+class Likeness:
+    """What the healthy maps were like before conversion, to tell a map that is in other units."""
 
+    units: str
+    have_headers: bool  # that say percent a year
+    typical_size: float  # 0 unless they are change maps
 
-def typical_size(values: np.ndarray) -> float:
-    return float(np.median([_distance(row, 0) for row in values]))
+    def misfits(self, values: np.ndarray, stack: Stack) -> list[str]:
+        """For each map, why it seems to be in other units than the healthy ones; "" if it does not."""
+        return [self._misfit(*each) for each in zip(values, percent_headers(stack), strict=True)]
 
+    def refuse_misfits(self, values: np.ndarray, stack: Stack) -> None:
+        for name, why in zip(stack.sample_names, self.misfits(values, stack), strict=True):
+            if why:
+                raise InputError(f"{name} does not belong: {why}. Convert it, leave it out, or check --units.")
 
-def misfits(values: np.ndarray, units: str, healthy_size: float) -> list[str]:
-    """For each map, why it seems to be in other units than the healthy ones; "" if it does not."""
-    other = {"jacobian": "log-jacobian", "log-jacobian": "jacobian"}.get(units)
-
-    def misfit(row: np.ndarray) -> str:
-        if other and _appearance(row) == other:
-            return f"its values look like {UNITS[other]}, but the healthy maps hold {UNITS[units]}"
-        ratio = _distance(row, 0) / healthy_size if healthy_size and units != "other" else 1
+    def _misfit(self, row: np.ndarray, has_header: bool) -> str:
+        healthy = f"but the healthy maps are {UNITS[self.units].removeprefix('maps ')}"
+        if has_header and not self.have_headers and self.units != "percent":
+            return f"its header says percent a year, {healthy}"
+        if not self.typical_size:
+            return ""
+        if not has_header and (appearance := _appearance(row)) in self._unlike:
+            return f"its values look like {UNITS[appearance]}, {healthy}"
+        ratio = _distance(row, 0) / self.typical_size
         if not ratio or SIZE_RATIO_RANGE[0] <= ratio <= SIZE_RATIO_RANGE[1]:
             return ""
         return f"its values are {ratio:.2g} times the size of the healthy maps', so its units may differ"
 
-    return [misfit(row) for row in values]
+    @property
+    def _unlike(self) -> tuple[str, ...]:
+        if self.units == "jacobian":
+            return ("log-jacobian",)
+        if self.units != "percent":
+            return ("jacobian",)
+        is_large = self.typical_size > 2 * LARGEST_TYPICAL_LOG_RATIO
+        return (OVER_THE_INTERVAL if is_large else ("jacobian",)) if self.have_headers else ()
 
 
-def refuse_misfits(values: np.ndarray, units: str, healthy_size: float, names: list[str]) -> None:
-    for name, why in zip(names, misfits(values, units, healthy_size), strict=True):
-        if why:
-            raise InputError(f"{name} does not belong: {why}. Convert it, leave it out, or check --units.")
+def percent_headers(stack: Stack) -> np.ndarray:
+    """For each map, whether its header says percent a year."""
+    says = [np.asarray((source.header or {}).get("descrip")).item() == PERCENT_DESCRIPTION for source in stack.sources]
+    return np.repeat(says, [source.n_volumes for source in stack.sources])
+
+
+def settle(values: np.ndarray, stack: Stack, table: Table, stated: str, notes: list[str]) -> Likeness:
+    """As stated, or as the headers say. Failing that, maps that come with an interval may be Jacobians."""
+    headers = percent_headers(stack)
+    _refuse_contradiction(headers, stated, stack.sample_names)
+    units = appearance = "percent" if stated == "auto" and headers.all() else stated
+    if units == "auto":
+        names, counts = np.unique([_appearance(row) for row in values], return_counts=True)
+        appearance = str(names[counts.argmax()]) if table.has("interval") else "other"
+        units = appearance if appearance == "other" else _confirmed(appearance, values, table, notes)
+    if units in OVER_THE_INTERVAL:
+        intervals_in_years(table)
+    is_change = units != "other" or appearance == "log-jacobian"
+    size = float(np.median([_distance(row, 0) for row in values])) if is_change else 0.0
+    return Likeness(units, bool(headers.all()), size)
 
 
 def intervals_in_years(table: Table) -> np.ndarray:
@@ -85,23 +112,45 @@ def suffix(units: str) -> str:
     return "" if units == "other" else "% a year"
 
 
-def _are_rates(values: np.ndarray, intervals: np.ndarray) -> bool:
-    """Whether maps were divided by their interval already, as SPM's are.
+def _refuse_contradiction(headers: np.ndarray, stated: str, names: list[str]) -> None:
+    if stated == "percent" or not headers.any():
+        return
+    says = f"The header of {names[headers.argmax()]} says percent a year"
+    if not headers.all():
+        raise InputError(
+            f"{says}, but that of {names[headers.argmin()]} does not, so the maps may differ in units. Use maps of "
+            "one kind; or, if all are in percent a year, give --units percent."
+        )
+    if stated not in ("auto", "other"):
+        raise InputError(f"{says}, but the units were given as {stated}. Leave out --units.")
 
-    Then their size clearly falls with the interval, or the pattern that they share clearly fails to grow with it.
-    """
+
+def _confirmed(appearance: str, values: np.ndarray, table: Table, notes: list[str]) -> str:
+    """Small values alone do not tell: rates and faint percentages have them too."""
+    intervals = np.array([as_number(cell) for cell in table.text("interval")])
+    are_years = ((intervals > 0) & (intervals <= LONGEST_INTERVAL_YEARS)).all()
+    if are_years and (appearance == "jacobian" or _grow_with(values, intervals)):
+        notes.append(
+            f"The maps were read as {UNITS[appearance]}, and turned into percent a year. If they are not, give --units."
+        )
+        return appearance
+    notes.append(
+        "The maps' values and intervals do not show what they hold, so results keep the maps' own units. For percent "
+        "a year, give --units log-jacobian, jacobian, rate or percent."
+    )
+    return "other"
+
+
+def _grow_with(values: np.ndarray, intervals: np.ndarray) -> bool:
+    """Whether the pattern that the maps share clearly grows with the interval, as no change per year would."""
     from scipy import stats
 
     if len(np.unique(intervals)) < 3:
         return False
     sample = np.nan_to_num(values[:, :: values.shape[1] // SAMPLED_PIXELS + 1].astype(float), posinf=0, neginf=0)
     shared = np.sum(sample * (sample.sum(axis=0) - sample), axis=1)  # with the other people's maps
-    sizes = np.log([_distance(row, 0) + 1e-12 for row in values])
-    size, growth = (stats.linregress(np.log(intervals), each) for each in (sizes, shared))
-    has_pattern = shared.mean() > 5 * stats.sem(shared)
-    return bool(
-        size.slope + 3 * size.stderr < -0.2 or (has_pattern and growth.slope + 3 * growth.stderr < shared.mean() / 2)
-    )
+    growth = stats.linregress(np.log(intervals), shared)  # in proportion to the interval, the slope is the mean
+    return bool(shared.mean() > 5 * stats.sem(shared) and growth.slope - 3 * growth.stderr > shared.mean() / 3)
 
 
 def _distance(row: np.ndarray, origin: float) -> float:

@@ -153,7 +153,7 @@ def reproduce_selective(
     healthy
         The diagnosis of the healthy people, unless it is a usual one such as CN.
     roi
-        A mask to search. By default, the ventricles.
+        A mask to search. By default, the ventricles and 6 mm around them.
     units
         What the table's maps hold, as for `nisure normative`.
     full

@@ -154,6 +154,7 @@ LAYERS = {
     "shapes": lambda n: [
         Apply(lambda x: functional.pad(x.float().transpose(2, -1)[..., 1:], (0, 1)).view(len(x), x.size(1), *SHAPES[n]))
     ],
+    "max and min": lambda n: [Apply(lambda x: torch.min(torch.max(x, 0.1 * x), other=x.flip(2)).max(-x))],
     "larger and smaller": lambda n: [Apply(lambda x: torch.maximum(x, -x.flip(2)).minimum(torch.tensor(0.3)))],
     "in place": lambda n: [Apply(in_place)],
     "unused branch": lambda n: [Apply(variational)],

@@ -69,6 +69,8 @@ class Recorder(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
         name = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__
         args, kwargs = _by_position(args, kwargs or {})
+        if name in ("max", "min") and len(args) == 2 and isinstance(args[1], torch.Tensor):
+            name += "imum"  # of two tensors, and not along an axis
         if name == "float":  # the certificate needs double precision throughout
             return args[0].double()
         if name not in BLIND:

@@ -4,14 +4,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 from nisure.anomaly.diagnoses import diagnoses, diagnosis_columns, is_healthy
 from nisure.datasets.cohorts import AgeingPopulation
+from nisure.datasets.template import template
+from nisure.datasets.ventricles import ventricle_voxels
 from nisure.inputs.tables import Table, read_table, table_of
 from nisure.runtime.errors import InputError
 from nisure.runtime.phrases import listed
 
 N_HEALTHY, N_PATIENTS = 888, 110
+MARGIN_MM = 6
 
 
 @dataclass(frozen=True)
@@ -54,4 +58,9 @@ def listed_people(source: Any, healthy: str | None, roi: Any, units: str) -> Peo
             f"The experiment needs one healthy group and some patients, but {table.name} has: {listed(groups.names)}. "
             "Name the healthy one with --healthy."
         )
-    return People(table, groups.codes == codes[0], "ventricles" if roi is None else roi, units)
+    return People(table, groups.codes == codes[0], _around_the_ventricles() if roi is None else roi, units)
+
+
+def _around_the_ventricles() -> Any:
+    """The template's own are a few pixels of a coarse slice, and older people's reach well beyond them."""
+    return template(2).image(ndimage.distance_transform_edt(~ventricle_voxels(), 2) <= MARGIN_MM)

@@ -15,7 +15,7 @@ from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.device import choose_device
 from nisure.runtime.errors import require_extra
-from nisure.studies.selective_paper.cohort import People, listed_people, simulated_people
+from nisure.studies.selective_paper.cohort import MARGIN_MM, People, listed_people, simulated_people
 from nisure.studies.selective_paper.result import DEFAULT_METHOD, SelectiveReproduction
 
 N_NOISE_IMAGES = 1000
@@ -63,6 +63,9 @@ def reproduce_selective(
         **running,
     }
     model = fit_normative(people.rows(people.healthy), COVARIATES, preset=PAPER if full else QUICK, **fitting)
+    if roi is None:
+        name = "the simulated ventricles" if table is None else f"the lateral ventricles and {MARGIN_MM} mm around them"
+        model = replace(model, settings={**model.settings, "roi": name})
     findings = model.detect(people.table, selective=True, local=not full, **running)
     tested = findings.subjects["pvalue"].notna().to_numpy()
     # The default model sees the same healthy people, and is tested on the same others.

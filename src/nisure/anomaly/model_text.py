@@ -1,0 +1,75 @@
+"""A normative model's methods paragraph. It names only the steps that its verdict rests on."""
+
+from typing import TYPE_CHECKING
+
+from nisure.anomaly import units
+from nisure.runtime.phrases import counted, listed
+
+if TYPE_CHECKING:
+    from nisure.anomaly.model import NormativeModel
+
+SIDES = {0: "two-sided", 1: "one-sided, above the healthy value", -1: "one-sided, below the healthy value"}
+
+
+def methods(model: "NormativeModel") -> str:
+    rates = ["Each map was turned into percent a year (100 x log volume ratio / interval)."]
+    if model.roi_mean:
+        steps, score = [_mean(model)], f"standardised mean ({SIDES[model.roi_mean.sign]})"
+    else:
+        steps, score = [_modelling(model), _regions(model)], "largest mass"
+    verdict = (
+        f"The verdict was a conformal p-value: the rank of a person's {score} among those of "
+        f"{model.n_calibration:,} other healthy people."
+    )
+    return " ".join([*rates * (model.units in units.OVER_THE_INTERVAL), _place(model), *steps, verdict])
+
+
+def threshold_origin(model: "NormativeModel") -> str:
+    if model.settings["threshold"] is not None:
+        return ""
+    if model.preset == "paper":
+        return " (the 95th percentile of the healthy test set's errors)"
+    return " (the best for lesions injected into the training maps)"
+
+
+def _place(model: "NormativeModel") -> str:
+    grid, plane, roi = model.fitted.support.grid, model.settings["slice"], model.settings["roi"]
+    unit = "pixel" if len(grid.axes) == 2 else "voxel"
+    size = f" of {' x '.join(f'{step:.3g}' for step in grid.voxel_mm[grid.axes])} mm" * grid.placed
+    where = f"in the region of interest ({roi})" if roi else "that varied across the healthy maps"
+    return f"The test covered the {counted(int(model.roi.sum()), unit)}{size} {where}" + (
+        f", in the middle {plane} slice." if plane else "."
+    )
+
+
+def _given(model: "NormativeModel") -> str:
+    return f" given {listed(each.name for each in model.coding.covariates)}" if model.coding.covariates else ""
+
+
+def _mean(model: "NormativeModel") -> str:
+    return (
+        "Each map's mean over that region was standardised by the mean and standard deviation of "
+        f"{model.n_training:,} healthy people{_given(model)}."
+    )
+
+
+def _modelling(model: "NormativeModel") -> str:
+    if model.preset == "paper":
+        return (
+            f"Maps were standardised across {model.n_training:,} healthy people, and reconstructed by a conditional "
+            f"variational autoencoder with skip connections{_given(model)}."
+        )
+    sigma = model.fitted.zmap.smoothing_mm
+    network = " A conditional variational autoencoder reconstructed each z-map, and its error was standardised."
+    return (
+        f"Maps were {f'smoothed (sigma {sigma:.2g} mm) and ' * bool(sigma)}turned into z-maps with the mean and "
+        f"standard deviation of {model.n_training:,} healthy "
+        f"people{_given(model)}.{network * (model.detector == 'cvae')}"
+    )
+
+
+def _regions(model: "NormativeModel") -> str:
+    return (
+        f"Regions were connected pixels whose residual passed {model.threshold:.3g} standard deviations in one "
+        f"direction{threshold_origin(model)}, and a region's mass was its summed excess."
+    )
