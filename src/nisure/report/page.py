@@ -49,6 +49,7 @@ class Tabular:
 class Chart:
     draw: Callable[["Figure"], None]
     caption: str
+    is_coarse: bool = False  # large pictures of few pixels, which gain nothing from the full resolution
 
     @cached_property
     def png(self) -> bytes:
@@ -58,7 +59,7 @@ class Chart:
         figure = Figure(layout="constrained")
         self.draw(figure)
         stream = io.BytesIO()
-        figure.savefig(stream, format="png", dpi=PRINT_DPI)
+        figure.savefig(stream, format="png", dpi=PRINT_DPI // 2 if self.is_coarse else PRINT_DPI)
         return stream.getvalue()
 
     def source(self) -> str:

@@ -76,7 +76,7 @@ class Result(ABC):
         page = self._page()
         charts = page.charts()
         if page.has_panels and not charts:  # panels are titled by the page, so they cannot stand alone
-            charts = {"figure.png": Chart(self._draw, "")}
+            charts = {"figure.png": Chart(self._draw, "", is_coarse=True)}
         for name, chart in charts.items():
             (stage / name).write_bytes(chart.png)
         (stage / self.report_name).write_text(page.html(), encoding="utf-8", errors="replace")
