@@ -61,7 +61,7 @@ class Plans:
         grid = np.arange(20, 501, 20)
         return np.mean([np.abs(np.interp(grid, self.sizes, plan.curve.estimate - self.truth)) for plan in self.plans])
 
-    def row(self, *, at_most=None, covers=0.85, gets_a_size=None):
+    def row(self, *, at_most=None, covers=0.85):
         sizes = self.plans[0].pilot_sizes
         at_most = at_most or (0.25 if min(sizes) >= 20 else 0.3)
         return {
@@ -70,7 +70,7 @@ class Plans:
             "misled": rate(self.are_short(), at_most=at_most),
             "misled, uncorrected": rate(self.are_short("uncorrected_size")),
             "band covers": rate(self.are_covered(), at_least=covers),
-            "gets an n": rate(self.get_a_size(), at_least=gets_a_size),
+            "gets an n": rate(self.get_a_size()),
             "median estimate": f"{self.median_size():.0f}".replace("inf", "none"),
         }
 

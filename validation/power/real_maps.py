@@ -15,13 +15,17 @@ PILOTS = (12, 20, 30)
 CELLS = [("heat", 1), ("Wager", 1), ("heat", 0.5), ("rejection", 1), ("heat", 0)]
 
 
-def cell(name, scale):
+def cell(name, scale, pilots=PILOTS):
     population = real(name).scaled(scale)
     truth, rows = true_power(population, "max-t", design((1,)), n_studies=600), []
-    for size in PILOTS:
+    for size in pilots:
         plans, is_strong = Plans.of(population, (size,), truth), scale == 1 and name != "rejection" and size >= 20
-        row = {"effect": f"{name} x {scale:g}", **plans.row(gets_a_size=0.9 if is_strong else None)}
+        row = {"effect": f"{name} x {scale:g}", **plans.row()}
         if is_strong:
+            # An n also needs a significant pilot, so its share cannot pass the pilot's own power.
+            row["safeguard reaches 80%"] = rate(
+                [plan.curve.safeguard.max() >= 0.8 for plan in plans.plans], at_least=0.9
+            )
             row["median estimate"] = checked(plans.median_size(), "{:.0f}", *np.multiply(plans.true_size, (0.75, 1.25)))
         if not scale:
             row["gets an n"] = rate(plans.get_a_size(), at_most=0.1)
