@@ -289,3 +289,9 @@ def test_with_a_stated_effect_the_pilots_own_effect_counts_for_nothing(rng, n_gr
     options = {"roi": np.arange(1000) < 30, "effect": 0.5, "n_studies": 500, "rng": 0}
     plain, strong = (nisure.power_analysis(first + shift, *rest, **options).sample_size for shift in (0, 5))
     assert strong == pytest.approx(plain, rel=0.05)
+
+
+@pytest.mark.parametrize("test", ["mmd", "mmd-l1"])
+def test_a_stated_effect_on_one_feature_costs_a_kernel_test_a_little_more_than_the_t_test(rng, test):
+    pilot = rng.normal(3, 2, 60)
+    assert 15 <= nisure.power_analysis(pilot, test=test, effect=0.8, n_studies=250, rng=0).sample_size <= 32

@@ -27,6 +27,14 @@ class Evidence:
         """The world's first so many rows are different people."""
         return sum((self.real if self.is_stated else self.world).sizes)
 
+    def residuals(self, values: np.ndarray) -> np.ndarray:
+        """Of values for each of the world's rows: those of its different people, about their means.
+
+        The second group's are negated, so that all point as the first group's do.
+        """
+        people = Groups((values[: self.n_rows],)) if self.is_stated else self.world.split(values)
+        return (people.residuals().T * people.signs).T
+
     def mapped(self, change: Callable[[Groups], Groups]) -> "Evidence":
         real = change(self.real)
         return replace(self, real=real, world=real if self.world is self.real else change(self.world), support=None)

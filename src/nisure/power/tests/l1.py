@@ -45,8 +45,8 @@ def curves(evidence: Evidence, question: Question, runner: Runner) -> Curves:
     real, features = (_features(groups, LOCATION_SETS, runner) for groups in (evidence.real, evidence.world))
     pvalue, observed = mmd.pilot_evidence(_whitened_products(real), evidence, question, runner)
     averaged = mmd.World.of(_whitened_products(features), evidence)
-    by_set = evidence.world.split(features.swapaxes(0, 1))
-    shifts, residuals = by_set.difference, (by_set.residuals().T * by_set.signs).T[: evidence.n_rows].swapaxes(0, 1)
+    by_row = features.swapaxes(0, 1)
+    shifts, residuals = evidence.world.split(by_row).difference, evidence.residuals(by_row).swapaxes(0, 1)
     effect = float(np.sqrt(np.mean(shifts**2) / np.mean(residuals**2))) + 1e-12
 
     def moments(studies: Studies) -> tuple[np.ndarray, np.ndarray]:

@@ -67,10 +67,10 @@ class World:
         weights = groups.weights(groups.signs)
         noise = _noise(kernel[rows, rows], (evidence.n_rows,) if evidence.is_stated else groups.sizes)
         noise *= np.sqrt(len(noise) / max(len(noise) - 2 * len(groups.sizes) - 1, 1))  # for the means and the diagonal
-        along = groups.split(kernel @ weights - np.diag(kernel) * weights * (not evidence.is_stated)).residuals()[rows]
+        along = evidence.residuals(kernel @ weights - np.diag(kernel) * weights * (not evidence.is_stated))
         spread = max(float(np.sqrt(np.mean(noise**2))), 1e-12)
         noise, along, squared_shift = noise / spread, along / spread, max(weights @ kernel @ weights / spread, 1e-12)
-        noise, along = noise * np.outer(groups.signs[rows], groups.signs[rows]), along * groups.signs[rows]
+        noise *= np.outer(groups.signs[rows], groups.signs[rows])
         # A real effect often lies along the direction in which people differ most, and is then less certain.
         values, vectors = np.linalg.eigh(noise)
         widest = vectors[:, -1] * np.copysign(1, vectors[:, -1] @ along) * np.sqrt(max(values[-1], 0) * squared_shift)
