@@ -156,7 +156,10 @@ class Comparison(Result):
     def _facts(self) -> Mapping[str, str]:
         facts = {"p": pvalue_text(self.pvalue), "Statistic": f"{self.statistic:.4g} ({self.test})"}
         if self.feature_pvalues is not None:
-            facts["Significant"] = f"{np.sum(self.feature_pvalues <= self.alpha):,} of {len(self.t):,}, corrected"
+            facts["Significant"] = (
+                f"{np.sum(self.feature_pvalues <= self.alpha):,} of {len(self.t):,} "
+                f"{'voxels' if self.support else 'features'}, corrected"
+            )
         return facts | {"Design": f"{self.design}, {' and '.join(map(str, self.sizes))} subjects"}
 
     def _draw(self, figure: "Figure") -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 STRATEGY_COLOURS = {"truth": "black", "resampling": BLUE, "bootstrap": GREEN, "synthetic": VERMILION}
-MOST_BARS = 40
+MOST_BARS, MOST_TICKS = 40, 8
 ROUND_SIZES = (2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
 
 
@@ -92,6 +92,6 @@ def _size_axis(axes: Any, name: str, sizes: pd.Series) -> None:
     axes.set(xscale="log", xlabel=name, ylabel="Power", ylim=(0, 1.02))
     low, high = axes.get_xlim()
     ticks = [size for size in ROUND_SIZES if low <= size <= high]
-    ticks = ticks if len(ticks) > 1 else sorted(set(sizes) - {0})
+    ticks = ticks if len(ticks) > 2 or sizes.nunique() > MOST_TICKS else sorted(set(sizes) - {0})
     axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
     axes.tick_params(axis="x", which="minor", labelbottom=False)

@@ -98,7 +98,7 @@ def _from_sides(sides: list[Any], subjects: Any, paired: bool, notes: list[str])
         elif np.ndim(subjects) == 1 and lengths == [len(subjects)] * 2:  # one ID for each pair
             subjects = [*subjects, *subjects]
         subjects = table_of("subjects", {"maps": side_of, "subject": subjects}).categories("subject")
-    return stack, Listing(side_of, subjects, (), stacks[0].name)
+    return stack, Listing(side_of, subjects, (), stacks[0].name if stacks[0].grid.placed else "arrays")
 
 
 def _by_condition(table: Table, compare: Sequence[object] | None) -> tuple[str, tuple[str, ...], np.ndarray]:

@@ -29,8 +29,10 @@ def _logged(items: Iterable[Item], total: int, label: str, resumed: int) -> Iter
     for done, item in enumerate(items, start=1):
         yield item
         now = time.monotonic()
-        if now - last_line >= SECONDS_BETWEEN_LINES and done < total:
-            left = (now - started) * (total - done) / done
+        if done == 1:  # the first also paid for imports and compilation
+            started = now
+        elif now - last_line >= SECONDS_BETWEEN_LINES and done < total:
+            left = (now - started) * (total - done) / (done - 1)
             print(f"{label}: {(resumed + done) / (resumed + total):.0%}, about {_duration(left)} left", file=sys.stderr)
             last_line = now
 

@@ -54,9 +54,11 @@ class PowerReproduction(Result):
 
     @property
     def verdict(self) -> str:
-        found = self.claims.groupby("claim", sort=False)["found"]
-        tallies = "; ".join(f"{claim}, in {sum(own == 'as claimed')} of {len(own)}" for claim, own in found)
-        return f"The paper's claims hold in this run's comparisons as follows: {tallies}. {WARNING}"
+        sentences = (
+            f"The claim that {claim} held in {sum(found == 'as claimed')} of this run's {len(found)} comparisons."
+            for claim, found in self.claims.groupby("claim", sort=False)["found"]
+        )
+        return " ".join([*sentences, WARNING])
 
     @property
     def methods(self) -> str:
