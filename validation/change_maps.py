@@ -1,7 +1,6 @@
-"""Change maps against known warps of real scans, and the checks on sound and faulty pairs. About 3 minutes."""
+"""Change maps against known warps of real scans, and the checks on sound and faulty pairs. About 4 minutes."""
 
 import time
-from dataclasses import replace
 
 import nibabel
 import numpy as np
@@ -10,12 +9,11 @@ from scipy import ndimage, stats
 
 import nisure
 from nisure.anomaly.change.alignment import distance_mm
-from nisure.anomaly.change.checks import findings, worst
 from nisure.anomaly.change.space import choose_space
-from nisure.datasets.scan_pairs import Scanner, deformed, displacement, region_growth, scan_pair, true_change
+from nisure.datasets.scan_pairs import Scanner, deformed, displacement, region_growth, true_change
 from nisure.inputs.grids import Grid, Sampler
 from validation.datasets import DATA, IXI
-from validation.follow_ups import ixi_anatomy, measured, people
+from validation.follow_ups import ixi_anatomy, people
 from validation.rates import show
 
 PTBP, CLINIC = DATA / "ptbp_repeat_t1", DATA / "ms_longitudinal_t1"
@@ -31,36 +29,37 @@ def row(what, value, low=-np.inf, high=np.inf, form=".3g"):
     return {"figure": what, "target": target, "measured": f"{value:{form}}" + " MISSED" * (not low <= value <= high)}
 
 
-def carried(values, grid, pose, space):
-    """`values` on the grid of the map."""
-    target = replace(space.grid, affine=pose @ space.grid.affine)
-    return np.nan_to_num(Sampler(grid, target, np.ones(target.shape, bool)).linear(values[None])).reshape(target.shape)
+def on(grid, change):
+    """The map on `grid`, by the headers alone, as a user would lay it."""
+    values = Sampler(change.grid, grid, np.ones(grid.shape, bool)).linear(change.volume[None])
+    return np.nan_to_num(values).reshape(grid.shape)
 
 
-def true_growth(region, grid, before, after):
-    """The log ratio of a region's volumes under two fields, by counting voxels."""
+def true_growth(region, grid, field):
+    """The log ratio of a region's volumes after and before `field`, by counting voxels."""
     soft = ndimage.gaussian_filter(region.astype(np.float32), 0.5)
-    first, last = (deformed(soft, field, grid, np.eye(4)).sum() for field in (before, after))
-    return np.log(last / first)
+    return np.log(deformed(soft, field, grid, np.eye(4)).sum() / soft.sum())
 
 
 def ixi_trial(subject, growth, gamma, rng, sigma_mm=WARP_SIGMA_MM):
-    (anatomy, ventricles), space = ixi_anatomy(subject), choose_space(None, 2)
-    wanted = region_growth(ventricles, growth, sigma_mm / 2)
-    pair, half = scan_pair(anatomy, wanted, Scanner(), rng), displacement(wanted) / 2
-    found = measured(pair.first, anatomy.image(pair.last.get_fdata() ** gamma), space)
-    poses = [true @ fitted for true, fitted in zip(pair.poses, found.poses, strict=True)]
-    truth, own = (carried(values, anatomy.grid, poses[0], space) for values in (pair.change, ventricles))
+    """The first scan lies where IXI has it, under IXI's masks. The last is warped and moved."""
+    (anatomy, ventricles), scanner = ixi_anatomy(subject), Scanner(shift_mm=4, turn_degrees=4)
+    grid, atlas = anatomy.grid, nibabel.load(IXI / "lateral_ventricles_mask.nii.gz").get_fdata() > 0
+    field, pose = displacement(region_growth(ventricles, growth, sigma_mm / 2)), scanner.pose(grid, rng)
+    first, last = (scanner.acquire(t1, rng) for t1 in (anatomy.t1, deformed(anatomy.t1, field, grid, pose)))
+    change = nisure.change_map(grid.image(first), grid.image(last**gamma))
+    values, truth = on(grid, change), true_change(field)
     return {
         "growth": growth,
         "gamma": gamma,
-        "true": 100 * true_growth(ventricles, anatomy.grid, -half, half),
-        "measured": 100 * found.values[own >= 0.5].mean(),
-        "true_atlas": 100 * truth[space.ventricles].mean(),
-        "measured_atlas": 100 * found.values[space.ventricles].mean(),
-        "map_r": stats.pearsonr(found.values[CENTRE].ravel(), truth[CENTRE].ravel())[0] if growth else np.nan,
-        "rigid_mm": distance_mm(*poses, space.points),
-        "outcome": worst(findings(found.figures))[0],
+        "true": 100 * true_growth(ventricles, grid, field),
+        "measured": 100 * values[ventricles].mean(),
+        "true_atlas": 100 * true_growth(atlas, grid, field),
+        "measured_atlas": 100 * values[atlas].mean(),
+        "map_r": stats.pearsonr(values[CENTRE].ravel(), truth[CENTRE].ravel())[0] if growth else np.nan,
+        "rigid_mm": distance_mm(change.poses[0], pose @ change.poses[1], choose_space(None, 2).points),
+        "in_place": np.allclose(change.poses[0], np.eye(4)),
+        "outcome": change.outcome,
     }
 
 
@@ -74,8 +73,8 @@ def ixi_rows(rng):
     return [
         row("IXI, own ventricles: slope", own.slope, 0.8, 1.1),
         row("IXI, own ventricles: r", own.rvalue, 0.97),
-        row("IXI, template's ventricles: slope", atlas.slope, 0.8, 1.1),
-        row("IXI, template's ventricles: r", atlas.rvalue, 0.97),
+        row("IXI, the group's ventricle mask: slope", atlas.slope, 0.8, 1.1),
+        row("IXI, the group's ventricle mask: r", atlas.rvalue, 0.97),
         row("IXI, no change: mean (%)", still.mean(), -1, 1, ".2f"),
         row("IXI, no change: sd (%)", still.std(), high=1.2, form=".2f"),
         row("IXI, gamma 1.2: largest false change (%)", contrast.measured.abs().max(), high=4, form=".2f"),
@@ -83,6 +82,7 @@ def ixi_rows(rng):
         row("IXI, 30% growth spread twice as wide: r of the map's centre", np.mean(broad), 0.85),
         row("IXI, rigid error: mean (mm)", trials.rigid_mm.mean(), high=0.25, form=".2f"),
         row("IXI, rigid error: worst (mm)", trials.rigid_mm.max(), high=0.5, form=".2f"),
+        row(f"IXI, pairs of {len(trials)} left where the first scan lay", trials.in_place.sum()),
         row(f"IXI, pairs of {len(trials)} that fail a check", trials.outcome.isin(["failed", "refused"]).sum(), high=0),
     ]
 
@@ -107,7 +107,7 @@ def wall_warp(ventricles):
     return -np.array(np.gradient(ndimage.gaussian_filter(ventricles * 1.0, WARP_SIGMA_MM)))
 
 
-def ptbp_trials(scans, space, warp, rng):
+def ptbp_trials(scans, warp, rng):
     """The real last scan is warped, then moved in its plane, biased and noised."""
     first, last = (nibabel.load(PTBP / name) for name in scans.image.iloc[[0, -1]])
     grid, t1, ventricles = (
@@ -116,42 +116,35 @@ def ptbp_trials(scans, space, warp, rng):
         ptbp_ventricles(scans.image.iloc[-1]),
     )
     outward = warp(ventricles) * np.reshape((1, 1, 0), (3, 1, 1, 1))  # the slab holds neither roof nor floor
-    outward /= true_growth(ventricles, grid, 0 * outward, outward)
+    outward /= true_growth(ventricles, grid, outward)
     for growth in GROWTHS:
         pose, field = Scanner().pose(grid, rng), growth * outward
         pose[2], pose[:2, 2] = (0, 0, 1, 0), 0
         moved = deformed(t1, field, grid, pose) / np.percentile(t1[t1 > 0], 85)
-        found = measured(first, grid.image(Scanner(gamma_sd=0).acquire(moved, rng) * (moved > 0.02)), space)
-        halfway = deformed(ventricles.astype(np.float32), field / 2, grid, np.eye(4))
-        own = (carried(halfway, grid, found.poses[0], space) >= 0.5) & found.inside
-        coarse = np.array([carried(part, grid, np.eye(4), space) for part in field]) / space.voxel_mm
+        change = nisure.change_map(first, grid.image(Scanner(gamma_sd=0).acquire(moved, rng) * (moved > 0.02)))
         yield {
             "growth": growth,
-            "volume": 100 * true_growth(ventricles, grid, 0 * field, field),
-            "true": 100 * true_change(coarse)[own].mean(),
-            "measured": 100 * found.values[own].mean(),
-            "outcome": worst(findings(found.figures))[0],
+            "true": 100 * true_growth(ventricles, grid, field),
+            "measured": 100 * change.volume[ventricles].mean(),
+            "outcome": change.outcome,
         }
 
 
 def ptbp_rows(rng):
-    space, table = choose_space(PTBP / "brain_mask.nii.gz", 2), pd.read_csv(PTBP / "scans.tsv", sep="\t")
+    table = pd.read_csv(PTBP / "scans.tsv", sep="\t")
     repeated = [scans for _, scans in table.groupby("subject") if len(scans) > 1]
     rows = []
     for name, warp in (("smooth warp", smooth_warp), ("walls alone", wall_warp)):
-        trials = pd.DataFrame([trial for scans in repeated for trial in ptbp_trials(scans, space, warp, rng)])
-        fit, by_volume = (stats.linregress(trials[truth], trials.measured) for truth in ("true", "volume"))
-        rows += [
-            row(f"PTBP, {name}: slope", fit.slope, 0.8, 1.1),
-            row(f"PTBP, {name}: r", fit.rvalue, 0.92),
-            row(f"PTBP, {name}: slope against volume counted at 1 mm", by_volume.slope),
-        ]
-    still = trials[trials.growth == 0]
+        trials = pd.DataFrame([trial for scans in repeated for trial in ptbp_trials(scans, warp, rng)])
+        fit = stats.linregress(trials.true, trials.measured)
+        rows += [row(f"PTBP, {name}: slope", fit.slope, 0.8, 1.1), row(f"PTBP, {name}: r", fit.rvalue, 0.92)]
+    still, firsts = trials[trials.growth == 0], [PTBP / name for name in table.groupby("subject").image.first()]
     return [
         *rows,
         row("PTBP, no warp, but any real change: mean (%)", still.measured.mean(), -1, 1, ".2f"),
         row("PTBP, no warp, but any real change: sd (%)", still.measured.std(), form=".2f"),
-        row(f"PTBP, unwarped pairs of {len(still)} that fail a check", still.outcome.isin(["failed", "refused"]).sum()),
+        row(f"PTBP, unwarped pairs of {len(still)} that fail a check", (still.outcome == "failed").sum(), high=0),
+        row("PTBP, two people: pairs refused", sum(map(is_refused, firsts[1:], firsts)), len(firsts) - 1),
     ]
 
 
@@ -177,6 +170,25 @@ def clinical_rows():
             ),
         ]
     return rows
+
+
+def blurred(scan, sigma_mm):
+    image = nibabel.load(scan)
+    values = ndimage.gaussian_filter(image.get_fdata(dtype="f4"), sigma_mm / np.array(image.header.get_zooms()))
+    return nibabel.Nifti1Image(values, image.affine)
+
+
+def blur_rows():
+    first, last = clinical_scan("12", 1), clinical_scan("12", 2)
+    changes = {sigma: nisure.change_map(first, blurred(last, sigma)) for sigma in (0, 0.7, 1, 1.5, 2.5)}
+    return [
+        row(
+            f"Raw pair 12, blurred by {sigma} mm ({change.outcome}): ventricles (%)",
+            change.ventricle_change,
+            form=".1f",
+        )
+        for sigma, change in changes.items()
+    ]
 
 
 def is_refused(first, last):
@@ -205,4 +217,5 @@ def refusal_rows():
 
 
 if __name__ == "__main__":
-    show([*ixi_rows(np.random.default_rng(0)), *ptbp_rows(np.random.default_rng(0)), *clinical_rows(), *refusal_rows()])
+    warped = [*ixi_rows(np.random.default_rng(0)), *ptbp_rows(np.random.default_rng(0))]
+    show([*warped, *clinical_rows(), *blur_rows(), *refusal_rows()])

@@ -74,3 +74,15 @@ def test_failed_pairs_can_be_kept_and_a_long_report_links_its_pictures(maps, tab
 def test_when_no_pair_can_be_measured_the_call_fails_with_the_reasons(table):
     with pytest.raises(nisure.InputError, match="less than 5 years apart"):
         nisure.change_maps(table, min_interval=5, voxel_mm=4)
+
+
+@pytest.mark.parametrize(("n_crops", "kept"), [(1, ["whole"]), (2, ["crop 0", "crop 1"])])
+def test_maps_on_and_off_the_template_are_never_mixed(coarse_pair, n_crops, kept):
+    whole = [coarse_pair.first, coarse_pair.last]
+    images = whole + [scan.slicer[9:31, 8:40, 16:30] for scan in whole * n_crops]
+    subjects = np.repeat(["whole", "crop 0", "crop 1"][: n_crops + 1], 2)
+    maps = nisure.change_maps({"image": images, "subject": subjects, "age": [70.5, 72.5] * (n_crops + 1)}, voxel_mm=4)
+    assert maps.table.subject.tolist() == kept
+    assert sorted(map(str, maps.folder.glob("maps/*"))) == maps.table.image.tolist()
+    assert maps.pairs.reason[~maps.pairs.used].str.contains("do not fit the template").tolist() == [True]
+    assert ("own space" in maps.methods) == ("own space" in " ".join(maps.notes)) == (n_crops == 2)

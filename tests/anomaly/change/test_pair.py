@@ -9,7 +9,7 @@ from nisure.datasets.scan_pairs import Scanner, deformed, displacement, region_g
 from nisure.datasets.template import template
 from nisure.datasets.ventricles import ventricle_voxels, ventricles, ventricles_on
 from nisure.inputs.grids import Grid
-from validation.change_maps import clinical_scan, ixi_trial
+from validation.change_maps import PTBP, blurred, clinical_scan, ixi_trial
 from validation.datasets import IXI
 
 
@@ -75,6 +75,60 @@ def test_a_change_of_contrast_fakes_little_and_a_gross_one_fails(coarse_pair, ch
     assert "times the other's contrast" in gross.verdict
 
 
+@pytest.mark.parametrize("sigma_mm", [(0, 0, 2), (1.5, 1.5, 1.5)])
+def test_blur_in_one_scan_is_found_and_fakes_no_growth(sigma_mm, rng):
+    anatomy = template(2)
+    pair = scan_pair(anatomy, np.zeros(anatomy.grid.shape), Scanner(), rng)
+    soft = with_values(pair.last, ndimage.gaussian_filter(pair.last.get_fdata(), np.divide(sigma_mm, 2)))
+    change = nisure.change_map(pair.first, soft)
+    assert change.checks["blur_mm"] == pytest.approx(np.sqrt(np.mean(np.square(sigma_mm))), abs=0.25)
+    assert abs(change.ventricle_change) < 1
+
+
+def test_blur_too_great_to_mend_fails(coarse_pair):
+    soft = with_values(coarse_pair.last, ndimage.gaussian_filter(coarse_pair.last.get_fdata(), 0.8))
+    change = coarse_map(coarse_pair.first, soft)
+    assert not change.passed
+    assert "blurred by" in change.reason
+
+
+def test_scans_on_the_template_stay_there_in_either_order(rng):
+    anatomy = template(4)
+    t1 = anatomy.t1 + 0.1 * anatomy.noise(1, 3, rng)[0]  # nobody is the template
+    first = anatomy.image(Scanner().acquire(t1, rng))
+    last = nibabel.Nifti1Image(Scanner().acquire(t1, rng), first.affine + 5 * np.eye(4, k=3))
+    forward, backward = coarse_map(first, last), coarse_map(last, first)
+    assert (forward.placement, backward.placement) == ("header", "header")
+    np.testing.assert_allclose([forward.poses[0], backward.poses[1]], [np.eye(4)] * 2, atol=1e-9)
+    assert forward.poses[1][:3, 3] == pytest.approx([5, 0, 0], abs=0.2)
+    np.testing.assert_allclose(backward.volume, -forward.volume, atol=1e-4)
+
+
+CROP = np.s_[9:31, 8:40, 16:30]
+OFF_TEMPLATE = {
+    "crop": lambda image: image.slicer[CROP],
+    "identity affine": lambda image: nibabel.Nifti1Image(np.pad(image.get_fdata(), 8), np.eye(4)),
+    "array": lambda image: image.get_fdata()[CROP],
+}
+
+
+@pytest.mark.parametrize("kind", OFF_TEMPLATE)
+def test_what_the_template_does_not_fit_is_measured_on_its_own_grid(kind, coarse_pair, change):
+    first, last = map(OFF_TEMPLATE[kind], (coarse_pair.first, coarse_pair.last))
+    own, region = coarse_map(first, last), ventricles_on(template(4).grid)
+    assert (own.outcome, own.placement, own.img.shape) == ("passed", "own", first.shape)
+    assert "own space" in own.notes[0]
+    region = np.pad(region, 8) if kind == "identity affine" else region[CROP]
+    assert 100 * own.volume[region].mean() == pytest.approx(change.ventricle_change, rel=0.2)
+    np.testing.assert_allclose(coarse_map(last, first).volume, -own.volume, atol=1e-3)
+
+
+def test_bright_fluid_is_refused_off_the_template_too(coarse_pair):
+    first, last = (scan.get_fdata()[CROP] for scan in (coarse_pair.first, coarse_pair.last))
+    with pytest.raises(nisure.InputError, match="Give T1 scans"):
+        coarse_map(1.3 * first.max() - first, 1.3 * last.max() - last)
+
+
 def test_a_bright_spot_fails_a_check(coarse_pair):
     values = coarse_pair.last.get_fdata().copy()
     values[16:18, 24:27, 23:25] = 1.5 * values.max()
@@ -117,7 +171,7 @@ def test_scans_in_a_shared_space_keep_its_grid(coarse_pair, change):
         (lambda image: image.slicer[:, :, 20:23], "voxels thick"),
         (lambda image: with_values(image, np.zeros(image.shape)), "blank"),
         (lambda image: with_values(image, np.ones(image.shape)), "blank"),
-        (lambda image: with_values(image, np.random.default_rng(0).random(image.shape)), "template"),
+        (lambda image: with_values(image, np.random.default_rng(0).random(image.shape)), "match badly"),
         (lambda image: nibabel.Nifti1Image(image.dataobj, np.diag([0.004, 0.004, 0.004, 1])), "across"),
     ],
 )
@@ -138,12 +192,22 @@ def test_a_real_brain_gives_its_known_growth_and_motion(rng):
     trial = ixi_trial("sub-IXI015", np.log(1.15), 1, rng)
     assert 0.8 < trial["measured"] / trial["true"] < 1.1
     assert trial["rigid_mm"] < 0.25
+    assert trial["in_place"]
 
 
 @pytest.mark.data("ixi_t1")
 def test_two_people_are_refused():
     with pytest.raises(nisure.InputError, match="same person"):
         nisure.change_map(IXI / "T1w/sub-IXI012_T1w.nii.gz", IXI / "T1w/sub-IXI013_T1w.nii.gz")
+
+
+@pytest.mark.data("ptbp_repeat_t1")
+@pytest.mark.parametrize("mask", [None, PTBP / "brain_mask.nii.gz"])
+def test_real_slabs_of_one_child_pass_and_those_of_two_are_refused(mask):
+    first, last, other = (PTBP / f"T1w/sub-{name}_T1w.nii.gz" for name in ("01_scan-1", "01_scan-2", "03_scan-1"))
+    assert nisure.change_map(first, last, aligned_to=mask).outcome == "passed"
+    with pytest.raises(nisure.InputError, match="same person"):
+        nisure.change_map(first, other, aligned_to=mask)
 
 
 @pytest.mark.data("ixi_t1")
@@ -159,3 +223,5 @@ def test_raw_clinical_pairs_align_and_the_one_with_another_contrast_is_caught():
     assert min(enhanced.checks["pair_r"], sound.checks["pair_r"]) > 0.9
     assert (enhanced.passed, sound.outcome) == (False, "passed")
     assert "contrast" in enhanced.reason
+    soft = nisure.change_map(clinical_scan("12", 1), blurred(clinical_scan("12", 2), 1))
+    assert soft.ventricle_change == pytest.approx(sound.ventricle_change, abs=0.75)

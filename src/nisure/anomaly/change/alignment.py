@@ -70,6 +70,25 @@ def fit_template(scan: Scan, template: Scan, points: np.ndarray) -> tuple[np.nda
     return max(fits, key=lambda fit: fit[1])
 
 
+def best_header(scans: list[Scan], poses: list[np.ndarray], space: Space) -> tuple[list[np.ndarray], float]:
+    """Poses that keep the scans aligned, but leave the first, the last or their midpoint where its header has it.
+
+    Of the three, the one that is most like the template; and that correlation.
+    """
+    motion = poses[1] @ np.linalg.inv(poses[0])
+    starts = np.eye(4), np.linalg.inv(motion), np.linalg.inv(linalg.sqrtm(motion)).real
+    choices = [[start, motion @ start] for start in starts]
+    scores = [template_match(scans, choice, space) for choice in choices]
+    return choices[np.argmax(scores)], max(scores)
+
+
+def template_match(scans: list[Scan], poses: list[np.ndarray], space: Space) -> float:
+    """The correlation of the scans' mean with the template."""
+    assert space.template is not None
+    values = np.mean([scan.at(pose, space.points) for scan, pose in zip(scans, poses, strict=True)], axis=0)
+    return _detrended_correlation(values, space.template.at(np.eye(4), space.points), space.points)
+
+
 def _detrended_correlation(values: np.ndarray, target: np.ndarray, points: np.ndarray) -> float:
     trends, target = _trends(points), np.where(np.isnan(values), np.nan, target)
     return correlation(*(each - trends @ _least_squares(trends, each) for each in (values, target)))

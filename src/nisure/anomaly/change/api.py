@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from nisure.anomaly.change.checks import CHECKS, REFUSED, findings, scanner_findings, scanner_of, worst
-from nisure.anomaly.change.measurement import measure
+from nisure.anomaly.change.measurement import Measurement, measure
+from nisure.anomaly.change.own_space import measure_in_own_space, on_grid
 from nisure.anomaly.change.pictures import pair_strip
-from nisure.anomaly.change.result import ChangeMap
-from nisure.anomaly.change.scans import open_scan, read_scan
+from nisure.anomaly.change.result import PLACEMENT_NOTES, ChangeMap
+from nisure.anomaly.change.scans import Scan, open_pair, read_scan
 from nisure.anomaly.change.space import Space, choose_space
 from nisure.inputs.files import is_path
+from nisure.inputs.grids import Grid
 from nisure.runtime.errors import InputError
 from nisure.runtime.workers import library_threads
 
-Evidence = dict[str, np.ndarray]  # all that is kept of a measurement, in a form that a checkpoint can hold
+THINNEST_FIT_MM = 30  # a thinner slab could fit the template only by chance
 
 
 def change_map(first: Any, last: Any, *, voxel_mm: int = 2, aligned_to: Any = None) -> ChangeMap:
@@ -24,10 +26,11 @@ def change_map(first: Any, last: Any, *, voxel_mm: int = 2, aligned_to: Any = No
 
     Parameters
     ----------
-    first, last : path or image
-        The earlier and the later scan: raw or skull-stripped, on any grids. Swapping them negates the map.
+    first, last : path, image or array
+        The earlier and the later scan: raw or skull-stripped, on any grids. Swapping them negates the map. Slabs,
+        crops, arrays and others that the template does not fit are measured in their own space, with a note.
     voxel_mm : int
-        The size of the map's voxels: 2, 3 or 4.
+        The size of the voxels in which change is measured: 2, 3 or 4.
     aligned_to : path or image, optional
         For scans that already lie in one space, such as a study's own template: a brain mask of that space. The
         map then lies there, and not on the MNI152 template.
@@ -40,7 +43,7 @@ def change_map(first: Any, last: Any, *, voxel_mm: int = 2, aligned_to: Any = No
     Raises
     ------
     InputError
-        If the scans cannot be aligned, or are of two people.
+        If the scans cannot be aligned, are not T1 scans, or are of two people.
 
     Examples
     --------
@@ -56,7 +59,7 @@ def change_map(first: Any, last: Any, *, voxel_mm: int = 2, aligned_to: Any = No
     space = choose_space(aligned_to, voxel_mm)
     scanners = scanner_findings(scanner_of(first, {}), scanner_of(last, {}))
     with library_threads(1):
-        change = judged(evidence(first, last, space), scanners, space, space_settings(aligned_to, voxel_mm))
+        change = compared(first, last, scanners, space, space_settings(aligned_to, voxel_mm))
     if change.outcome == REFUSED:
         names = " and ".join(Path(image).name for image in (first, last) if is_path(image)) or "the scans"
         raise InputError(f"Cannot compare {names}. {change.reason}")
@@ -68,36 +71,44 @@ def space_settings(aligned_to: Any, voxel_mm: int) -> dict[str, Any]:
     return {"voxel_mm": int(voxel_mm), "aligned_to": mask}
 
 
-def evidence(first: Any, last: Any, space: Space) -> Evidence:
-    sources = open_scan(first, "the first scan"), open_scan(last, "the last scan")
-    measurement = measure(map(read_scan, sources), space)
-    return {
-        "inside": measurement.inside,
-        "values": measurement.values[measurement.inside],
-        "picture": pair_strip(measurement, space),
-        **{name: np.array(figure) for name, figure in measurement.figures.items()},
-    }
-
-
-def judged(kept: Evidence, known: Sequence[tuple[str, str]], space: Space, settings: dict[str, Any]) -> ChangeMap:
+def compared(
+    first: Any, last: Any, known: Sequence[tuple[str, str]], space: Space, settings: dict[str, Any]
+) -> ChangeMap:
     """`known` holds the findings that did not come from the images."""
-    figures = {name: float(kept[name]) for name in CHECKS if name in kept}
-    found, inside, values = [*known, *findings(figures)], kept["inside"], kept["values"]
-    outcome, reason = worst(found)
+    sources, own_grid = open_pair(first, last, allow_arrays=space.template is not None)
+    side = max(space.grid.shape)  # of the picture: the same for all of a cohort
+    found, space = _measured([read_scan(source) for source in sources], own_grid, space)
+    is_own = found.placement == "own"
+    volume, inside = on_grid(found, space.grid, own_grid) if is_own else (found.values, found.inside)
+    troubles = [*known, *findings(found.figures)]
+    outcome, reason = worst(troubles)
     return ChangeMap(
         outcome=outcome,
         reason=reason,
-        ventricle_change=None if space.ventricles is None else _mean_percent(values[space.ventricles[inside]]),
-        brain_change=_mean_percent(values),
-        checks=figures,
-        grid=space.grid,
+        ventricle_change=None if space.ventricles is None else _mean_percent(volume[space.ventricles & inside]),
+        brain_change=_mean_percent(volume[inside]),
+        checks={name: float(found.figures[name]) for name in CHECKS if name in found.figures},
+        placement=found.placement,
+        poses=np.array(found.poses),
+        grid=own_grid if is_own else space.grid,
         inside=inside,
-        values=values,
-        picture=kept["picture"],
-        notes=(*(message for _, message in found), *space.notes),
+        values=volume[inside],
+        picture=pair_strip(found, space, side),
+        notes=(*(message for _, message in troubles), *PLACEMENT_NOTES.get(found.placement, ()), *space.notes),
         seed=None,
         settings=settings,
     )
+
+
+def _measured(scans: list[Scan], own_grid: Grid, space: Space) -> tuple[Measurement, Space]:
+    """In `space`, unless that is the template and the scans do not fit it."""
+    if space.template is None:
+        return measure(scans, space), space
+    if own_grid.placed and max(scan.thickness_mm for scan in scans) > THINNEST_FIT_MM:
+        found = measure(scans, space)
+        if all(CHECKS[name].outcome(found.figures[name]) != REFUSED for name in ("template_r", "coverage")):
+            return found, space
+    return measure_in_own_space(scans, own_grid, space)
 
 
 def _mean_percent(values: np.ndarray) -> float:

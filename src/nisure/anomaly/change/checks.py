@@ -57,11 +57,18 @@ CHECKS = {
         {CAUTION: 0.95, FAILED: 0.8, REFUSED: 0.5},
         "Only {:.0%} of the brain is in both scans, and nothing can be measured in the rest.",
     ),
+    "t1_skew": Check(
+        "Skew of brightness in the brain's centre",
+        "above",
+        {REFUSED: -0.3},
+        "A scan does not fit the template, and has no dark fluid as a T1 scan has (skew {:.2f}). Give T1 scans.",
+    ),
     "pair_r": Check(
         "Correlation between the scans' detail",
         "below",
-        {CAUTION: 0.87, FAILED: 0.8, REFUSED: 0.7},
-        "The aligned scans match badly (r = {:.2f}). Check that they are of the same person, and free of artefacts.",
+        {CAUTION: 0.87, FAILED: 0.82, REFUSED: 0.78},
+        "The aligned scans match badly (r = {:.2f}). Check that they are of the same person, with true headers, and "
+        "free of artefacts.",
     ),
     "loop_mm": Check(
         "Gap between the two template fits (mm)",
@@ -74,6 +81,13 @@ CHECKS = {
         "above",
         {CAUTION: 0.75},
         "The whole brain seems to stretch or shift by {:.1f} mm, as when a scanner's calibration drifts.",
+    ),
+    "blur_mm": Check(
+        "Blur of one scan beyond the other's (mm)",
+        "above",
+        {CAUTION: 1.0, FAILED: 1.75},
+        "One scan is blurred by {:.1f} mm more than the other, as with head motion or another protocol. Smoothing "
+        "the sharper one mends that only in part.",
     ),
     "contrast_ratio": Check(
         "Ratio of the scans' contrast",

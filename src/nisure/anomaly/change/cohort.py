@@ -8,18 +8,19 @@ import re
 import shutil
 import tempfile
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nisure.anomaly.change.api import evidence, judged, space_settings
+from nisure.anomaly.change.api import compared, space_settings
 from nisure.anomaly.change.carried import carried_columns
 from nisure.anomaly.change.checks import CHECKS, FAILED, OUTCOMES, REFUSED, SKIPPED
 from nisure.anomaly.change.cohort_result import MAPS, MOST_SHOWN, PICTURES, ChangeMaps
 from nisure.anomaly.change.pairing import Pair, find_pairs
-from nisure.anomaly.change.result import ChangeMap
+from nisure.anomaly.change.result import PLACEMENT_NOTES, ChangeMap
 from nisure.anomaly.change.space import Space, choose_space
 from nisure.anomaly.units import PERCENT_DESCRIPTION
 from nisure.inputs.files import is_path
@@ -29,6 +30,14 @@ from nisure.runtime.checkpoints import Folder
 from nisure.runtime.chunks import RandomState, Runner
 from nisure.runtime.errors import InputError, check_between
 from nisure.runtime.workers import library_threads
+
+OFF_TEMPLATE = (
+    "The scans do not fit the template, where the others' maps lie. Check that they show the whole brain, and that "
+    "their headers give the true orientation."
+)
+OTHER_GRID = (
+    "Most pairs do not fit the template and were measured on one grid of their own, but this pair lies elsewhere."
+)
 
 
 @library_threads(1)
@@ -85,16 +94,17 @@ def change_maps(
                 shown.append((-OUTCOMES.index(record["outcome"]), len(records), picture))
                 shown = sorted(shown, key=lambda each: each[:2])[:MOST_SHOWN]
             records.append(record)
-    everyone = pd.DataFrame(records)
+    everyone = _in_one_space(pd.DataFrame(records), folder)
     _refuse_if_none_measured(everyone)
     used = everyone[everyone["used"]].reset_index(drop=True)
     own = used.assign(image=f"{MAPS}/" + used["file"] + ".nii.gz")[["subject", "image", "age", "interval"]]
-    carried = carried_columns(
-        table, [pair for pair, each in zip(pairs, records, strict=True) if each["used"]], spent, notes
-    )
+    carried = carried_columns(table, list(compress(pairs, everyone["used"])), spent, notes)
+    placements = set(used["placement"]) or {"fit"}
+    notes += [note for placement in sorted(placements) for note in PLACEMENT_NOTES.get(placement, ())]
     return ChangeMaps(
         n_people=len(pairs),
         n_maps=len(used),
+        placement=min(placements) if len(placements) == 1 else "either",
         listing=pd.concat([own, pd.DataFrame(carried)], axis=1),
         pairs=everyone,
         shown=tuple(row for _, row, _ in shown),
@@ -124,6 +134,31 @@ def _scratch_folder() -> Path:
     return folder
 
 
+def _space_of(change: ChangeMap) -> str:
+    """The same text for maps that can stand in one table; none for the template or a given mask."""
+    return f"{change.grid.shape} {(change.grid.affine.round(2) + 0.0).tolist()}" if change.placement == "own" else ""
+
+
+def _in_one_space(pairs: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    """Leave out maps that do not lie where most do. The template wins a tie."""
+    spaces = pairs.pop("space")
+    if not pairs["used"].any():
+        return pairs
+    usual = spaces[pairs["used"]].mode()[0]
+    strays = pairs["used"] & (spaces != usual)
+    for name in pairs["file"][strays]:
+        (folder / MAPS / f"{name}.nii.gz").unlink()
+    reason = OTHER_GRID if usual else OFF_TEMPLATE
+    pairs.loc[strays, ["used", "outcome", "reason", "ventricle_rate", "brain_rate"]] = (
+        False,
+        REFUSED,
+        reason,
+        math.nan,
+        math.nan,
+    )
+    return pairs
+
+
 def _refuse_if_none_measured(pairs: pd.DataFrame) -> None:
     if pairs["outcome"].isin([REFUSED, SKIPPED]).all():
         reasons = pairs.drop_duplicates("reason").head(3)
@@ -142,11 +177,15 @@ class _Workshop:
         number, pair = task
         record = {"subject": pair.subject, "used": False, "outcome": SKIPPED, "reason": pair.obstacle}
         record |= {"age": round(pair.age, 3), "interval": round(pair.interval, 4)}
-        record |= dict.fromkeys(("ventricle_rate", "brain_rate", *CHECKS), math.nan) | {"file": ""}
+        record |= dict.fromkeys(("ventricle_rate", "brain_rate", *CHECKS), math.nan) | {
+            "placement": "",
+            "space": "",
+            "file": "",
+        }
         if pair.obstacle:
             return record, None, {}
         try:
-            change = judged(evidence(pair.images[0], pair.images[1], self.space), pair.known, self.space, self.settings)
+            change = compared(pair.images[0], pair.images[1], pair.known, self.space, self.settings)
         except InputError as error:
             return record | {"reason": self._without_paths(str(error), pair)}, None, {}
         name = f"{number:04}_{re.sub(r'[^A-Za-z0-9_-]', '_', pair.subject)[:60]}"
@@ -155,6 +194,7 @@ class _Workshop:
             changes = np.array([change.ventricle_change, change.brain_change], float)
             record |= dict(zip(("ventricle_rate", "brain_rate"), changes / pair.interval, strict=True))
         record |= {"used": used, "outcome": change.outcome, "reason": change.reason, "file": name}
+        record |= {"placement": change.placement, "space": _space_of(change)}
         return record | change.checks, change.picture, _files(name, change, pair.interval if used else None)
 
     def _without_paths(self, message: str, pair: Pair) -> str:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 MAPS, PICTURES = "maps", "pictures"
 MOST_SHOWN = 24  # pictures within the report; the others are links
 MOST_REASONS = 8  # in the terminal
-NEXT_STEP = "nisure normative maps.tsv --covariates age interval --roi ventricles"
+NEXT_STEP = "nisure normative maps.tsv --covariates age interval"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -45,6 +45,7 @@ class ChangeMaps(Result):
 
     n_people: int
     n_maps: int
+    placement: str  # as a ChangeMap's, or "either" for a mix of "fit" and "header"
     listing: pd.DataFrame  # `table`, with paths from the folder
     pairs: pd.DataFrame
     shown: tuple[int, ...]  # the rows of `pairs` that `pictures` show
@@ -74,7 +75,8 @@ class ChangeMaps(Result):
         failed = "" if self.settings["keep_failed"] else ", changed scanner or contrast, or gave a folded flow"
         return (
             "Each person's first and last scans formed a "
-            f"pair{f', if at least {shortest:g} y apart' * bool(shortest)}. {methods_text(self.settings)} Maps were "
+            f"pair{f', if at least {shortest:g} y apart' * bool(shortest)}. "
+            f"{methods_text(self.settings, self.placement)} Maps were "
             f"divided by the interval, to give percent a year. Pairs that did not align{failed} were left out; "
             f"{self.n_maps:,} of {self.n_people:,} people remained."
         )
@@ -124,9 +126,10 @@ class ChangeMaps(Result):
             "maps.tsv lists the maps. Fit a model to the healthy people's rows (--where picks them), and test "
             "others with it:"
         )
+        command = NEXT_STEP + " --roi ventricles" * (self.placement not in ("mask", "own"))
         sections: dict[str, Sequence[Block]] = {
             "Left out": [Tabular(out[["subject", "reason"]])] * bool(len(out)),
-            "Yearly change": [Chart(self._draw, "The mean of each map."), Text(step), Code(NEXT_STEP)]
+            "Yearly change": [Chart(self._draw, "The mean of each map."), Text(step), Code(command)]
             * bool(self.n_maps),
             "Pictures": [Text(f"{CAPTION} {order}"), *map(self._panels, self.shown, self.pictures)],
             "Checks": [Tabular(self._check_columns()), Text("What each figure is, and its limits:"), Tabular(rules)],
@@ -139,11 +142,12 @@ class ChangeMaps(Result):
 
     def _check_columns(self) -> Columns:
         pairs = self.pairs[self.pairs["file"] != ""]
+        measured = [name for name in CHECKS if pairs[name].notna().any()]
         subjects = [
             subject if row in self.shown else Link(subject, f"{PICTURES}/{name}.png")
             for row, subject, name in pairs[["subject", "file"]].itertuples()
         ]
-        return {"subject": subjects, **{name.replace("_", " "): pairs[name] for name in ("outcome", *CHECKS)}}
+        return {"subject": subjects, **{name.replace("_", " "): pairs[name] for name in ("outcome", *measured)}}
 
     def _tables(self) -> Mapping[str, Columns]:
         return {"maps": self.listing, "pairs": self.pairs.drop(columns="file")}

@@ -10,6 +10,7 @@ from nisure.anomaly.change.sampling import displaced, enlarged, shrunk, smoothed
 from nisure.runtime.jit import inlined, kernel
 
 ALPHA = 0.09  # for white matter near 1
+STIFF_ALPHA, RESTORING_ALPHAS = 0.25, (0.17, 0.17)
 N_LEVELS, SHORTEST_AXIS = 3, 8
 N_WARPS, N_SWEEPS = 3, 10
 OVER_RELAXATION = 1.7
@@ -25,16 +26,30 @@ def flow(first: np.ndarray, last: np.ndarray, weight: np.ndarray, n_levels: int 
     return refine(first, last, weight, field, N_WARPS)
 
 
-def refine(first: np.ndarray, last: np.ndarray, weight: np.ndarray, field: np.ndarray, n_warps: int) -> np.ndarray:
+def refine(
+    first: np.ndarray, last: np.ndarray, weight: np.ndarray, field: np.ndarray, n_warps: int, alpha: float = ALPHA
+) -> np.ndarray:
     """Improve `field` in place, and return it.
 
     A thin slab shows neither roof nor floor, so flow across it would carry growth out of view. It gets none.
     """
     is_free = np.float32(np.array(first.shape) >= SHORTEST_AXIS)
     for _ in range(n_warps):
-        terms = _linearised(*halfway(first, last, field), weight, field, is_free, ALPHA)
+        terms = _linearised(*halfway(first, last, field), weight, field, is_free, alpha)
         for _ in range(N_SWEEPS):
             _relax(field, terms, OVER_RELAXATION)
+    return field
+
+
+def polished(first: np.ndarray, last: np.ndarray, weight: np.ndarray, field: np.ndarray) -> np.ndarray:
+    """A stiffer version of `field`, plus the flow that is left after it, twice over (iterated Tikhonov).
+
+    The penalty shrinks real change as well as noise. What it took from clear edges is still there to be found.
+    """
+    field = refine(first, last, weight, field.copy(), 1, STIFF_ALPHA)
+    for alpha in RESTORING_ALPHAS:
+        moved = displaced(first, field, -0.5), displaced(last, field, 0.5)
+        field += refine(*moved, weight, np.zeros_like(field), 1, alpha)
     return field
 
 

@@ -31,6 +31,11 @@ def matched(volumes: Volumes, guides: Volumes, inside: np.ndarray, voxel_mm: flo
     return _through(volumes[0] * gain, _curve(first, shared)), _through(volumes[1] / gain, _curve(last, shared))
 
 
+def unbiased(volumes: Volumes, inside: np.ndarray, voxel_mm: float) -> Volumes:
+    gain = _half_bias(volumes, inside, voxel_mm)
+    return volumes[0] * gain, volumes[1] / gain
+
+
 def _half_bias(volumes: Volumes, inside: np.ndarray, voxel_mm: float) -> np.ndarray:
     """The square root of a smooth ratio last / first, fitted in tissue with outliers held down."""
     tissue = inside & (np.minimum(*volumes) > TISSUE_ABOVE)

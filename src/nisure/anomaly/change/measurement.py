@@ -1,21 +1,31 @@
 """From two scans to their change: align, resample once, match intensities, and follow the flow."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from nisure.anomaly.change.alignment import correlation, distance_mm, fit_pair, fit_template
-from nisure.anomaly.change.flow import flow, halfway, log_volume_ratio, refine
-from nisure.anomaly.change.intensity import Volumes, matched, scaled
+from nisure.anomaly.change.alignment import (
+    best_header,
+    correlation,
+    distance_mm,
+    fit_pair,
+    fit_template,
+    template_match,
+)
+from nisure.anomaly.change.flow import SHORTEST_AXIS, flow, halfway, log_volume_ratio, polished
+from nisure.anomaly.change.intensity import Volumes, matched, scaled, unbiased
 from nisure.anomaly.change.sampling import smoothed
 from nisure.anomaly.change.scans import Scan
+from nisure.anomaly.change.sharpness import equally_sharp, extra_blur
 from nisure.anomaly.change.space import Space
 
 ALIGNMENT_VOXEL_MM = 2.5
 BLANK_BELOW, TISSUE_ABOVE = 0.01, 0.4
 DETAIL_MM = 6
+# Headers already place scans on the template if they leave little more of it unexplained than the fit, and are near it.
+HEADER_SLACK, HEADER_MM = 1.25, 6.0
 MISMATCH = 0.25  # of white matter's intensity, for 2 mm voxels; larger ones dilute a bright spot
 
 
@@ -26,12 +36,41 @@ class Measurement:
     volumes: Volumes  # aligned and matched, before the flow
     poses: list[np.ndarray]
     figures: dict[str, float]  # for the checks
+    placement: str = "mask"  # see ChangeMap
 
 
 def measure(raw: Iterable[Scan], space: Space) -> Measurement:
-    # Smoothing fine voxels to the map's own size keeps their noise from aliasing.
-    scans = [scan.blurred(_sigma_mm(scan, space.voxel_mm), space.voxel_mm / 2) for scan in raw]
-    poses, figures = _aligned([scan.blurred(_sigma_mm(scan, 1.5), ALIGNMENT_VOXEL_MM) for scan in scans], space)
+    scans = presmoothed(raw, space.voxel_mm)
+    coarse = for_alignment(scans)
+    if space.template is None:
+        return measured_at(scans, fit_pair(coarse, [np.eye(4)] * 2, space), space, {})
+    own, fits = zip(*(fit_template(scan, space.template, space.points) for scan in coarse), strict=True)
+    poses = fit_pair(coarse, list(own), space)
+    loop = sum(distance_mm(*pair, space.points) for pair in zip(own, poses, strict=True))
+    header = _header_if_as_good(coarse, poses, space)
+    found = measured_at(scans, header or poses, space, {"template_r": min(fits), "loop_mm": loop})
+    return replace(found, placement="header" if header else "fit")
+
+
+def presmoothed(scans: Iterable[Scan], voxel_mm: float) -> list[Scan]:
+    """Smoothing fine voxels to the map's own size keeps their noise from aliasing."""
+    return [scan.blurred(_sigma_mm(scan, voxel_mm), voxel_mm / 2) for scan in scans]
+
+
+def for_alignment(scans: list[Scan]) -> list[Scan]:
+    return [scan.blurred(_sigma_mm(scan, 1.5), ALIGNMENT_VOXEL_MM) for scan in scans]
+
+
+def _header_if_as_good(scans: list[Scan], fitted: list[np.ndarray], space: Space) -> list[np.ndarray] | None:
+    """Fitting scans that are in MNI space already would only move them off their owner's masks and atlases."""
+    poses, match = best_header(scans, fitted, space)
+    gap = np.mean([distance_mm(*pair, space.points) for pair in zip(poses, fitted, strict=True)])
+    is_as_good = 1 - max(match, 0) ** 2 < HEADER_SLACK * (1 - template_match(scans, fitted, space) ** 2)
+    return poses if is_as_good and gap < HEADER_MM else None
+
+
+def measured_at(scans: list[Scan], poses: list[np.ndarray], space: Space, figures: dict[str, float]) -> Measurement:
+    """Adds to `figures`."""
     volumes, inside = _resampled(scans, poses, space)
     figures["coverage"] = float(inside.sum() / space.brain.sum())
     if min(inside.any(axis=other).sum() for other in ((1, 2), (0, 2), (0, 1))) < 2:
@@ -52,6 +91,8 @@ def _change(
     volumes: Volumes, inside: np.ndarray, trusted: np.ndarray, voxel_mm: float, figures: dict[str, float]
 ) -> tuple[np.ndarray, Volumes]:
     """The log volume ratios, and the matched volumes. Only `trusted` voxels steer the flow. Adds to `figures`."""
+    blur = extra_blur(unbiased(volumes, inside, voxel_mm), trusted)
+    volumes, figures["blur_mm"] = equally_sharp(volumes, blur), float(np.sqrt(np.abs(blur).mean()) * voxel_mm)
     weight, still = inside.astype(np.float32), (smoothed(volumes[0]), smoothed(volumes[1]))
     alike = matched(volumes, still, inside, voxel_mm)
     contrasts = [_detail(volume, weight, voxel_mm)[inside].std() + 1e-6 for volume in still]
@@ -59,7 +100,8 @@ def _change(
     figures["pair_r"] = correlation(*(_detail(smoothed(volume), weight, voxel_mm)[inside] for volume in alike))
     field = flow(*alike, weight * trusted)
     alike = matched(volumes, halfway(*volumes, field), inside, voxel_mm)
-    values, folded = log_volume_ratio(refine(*alike, weight * trusted, field, 2))
+    field = polished(*alike, weight * trusted, field)
+    values, folded = log_volume_ratio(field)
     figures["drift_mm"] = _affine_part(field, inside) * voxel_mm
     figures["unexplained_ml"] = _unexplained_ml(halfway(*alike, field), trusted, voxel_mm)
     figures["folded_voxels"] = float(folded[inside].sum())
@@ -68,15 +110,6 @@ def _change(
 
 def _sigma_mm(scan: Scan, voxel_mm: float) -> np.ndarray:
     return np.sqrt(np.maximum(voxel_mm**2 - scan.voxel_mm**2, 0) / 8)
-
-
-def _aligned(scans: list[Scan], space: Space) -> tuple[list[np.ndarray], dict[str, float]]:
-    if space.template is None:
-        return fit_pair(scans, [np.eye(4)] * 2, space), {}
-    own, fits = zip(*(fit_template(scan, space.template, space.points) for scan in scans), strict=True)
-    poses = fit_pair(scans, list(own), space)
-    loop = sum(distance_mm(*pair, space.points) for pair in zip(own, poses, strict=True))
-    return poses, {"template_r": min(fits), "loop_mm": loop}
 
 
 def _resampled(scans: list[Scan], poses: list[np.ndarray], space: Space) -> tuple[Volumes, np.ndarray]:
@@ -103,7 +136,8 @@ def _near_cuts(volumes: Volumes, space: Space) -> np.ndarray:
 
 def _detail(volume: np.ndarray, weight: np.ndarray, voxel_mm: float) -> np.ndarray:
     """Less its local mean. Any two brains agree in outline, but only one person's scans agree in their folds."""
-    width = 2 * int(DETAIL_MM / voxel_mm + 0.01) + 1
+    # A slab's dim outer slices are no detail either.
+    width = np.where(np.less(volume.shape, SHORTEST_AXIS), 1, 2 * int(DETAIL_MM / voxel_mm + 0.01) + 1)
     return volume - ndimage.uniform_filter(volume * weight, width) / np.maximum(
         ndimage.uniform_filter(weight, width), 1e-3
     )

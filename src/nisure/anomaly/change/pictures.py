@@ -21,8 +21,8 @@ WHITE = 1.25
 AXIAL_MM, SAGITTAL_MM, CORONAL_MM = 14, -8, -16  # through the template's ventricles
 
 
-def pair_strip(measurement: Measurement, space: Space) -> np.ndarray:
-    """The panels of `TITLES`, as one RGB picture."""
+def pair_strip(measurement: Measurement, space: Space, side: int) -> np.ndarray:
+    """The panels of `TITLES`, each `side` pixels square, as one RGB picture."""
     from matplotlib import colormaps
 
     (first, last), (x, y, z) = measurement.volumes, _cuts(space)
@@ -40,7 +40,9 @@ def pair_strip(measurement: Measurement, space: Space) -> np.ndarray:
     difference = np.where(measurement.inside[..., z], WHITE / 2 * (1 + (last - first)[..., z] / LIMIT), 0)
     views = [*map(_grey, (first[..., z], last[..., z], difference)), change(np.s_[..., z]), change(np.s_[:, y])]
     views.append(np.where(outline[..., None], (1, 0.85, 0), _grey(mean[x])))
-    return (255 * np.hstack([_framed(np.rot90(view), max(mean.shape)) for view in views])).round().astype(np.uint8)
+    zoom = side / max(mean.shape)
+    views = [ndimage.zoom(np.rot90(view), (zoom, zoom, 1), order=0, mode="nearest") for view in views]
+    return (255 * np.hstack([_framed(view, side) for view in views])).round().astype(np.uint8)
 
 
 def _cuts(space: Space) -> np.ndarray:

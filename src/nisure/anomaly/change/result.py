@@ -16,19 +16,29 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 REFERENCES = ("Horn and Schunck (1981). Determining optical flow. Artificial Intelligence 17, 185-203.",)
+PLACEMENT_NOTES = {
+    "header": ("Scans that were in MNI space already were left where they lay, with no fit to the template.",),
+    "own": (
+        "The template could not be fitted, so change was measured in the scans' own space, wherever both show "
+        "tissue (any scalp too). It lies on their grid, and compares between people only if their scans were "
+        "registered to one space beforehand.",
+    ),
+}
+SPACES = {
+    "fit": "the MNI152 template, fitted by an affine transform",
+    "header": "the MNI152 template, on which they already lay",
+    "either": "the MNI152 template, fitted by an affine transform unless they already lay on it",
+    "mask": "a space that they already shared",
+    "own": "their own space",
+}
 
 
-def methods_text(settings: Mapping[str, Any]) -> str:
-    space = (
-        "a space that they already shared"
-        if settings["aligned_to"]
-        else "the MNI152 template, fitted by an affine transform"
-    )
+def methods_text(settings: Mapping[str, Any], placement: str) -> str:
     return (
         "The two T1 scans of a pair were aligned rigidly, each taking half of the motion, and were resampled once "
-        f"to {space}, with {settings['voxel_mm']} mm voxels. Their bias fields and histograms were matched. Change "
-        "was estimated in 3-D by a symmetric, coarse-to-fine Horn-Schunck optical flow, and expressed as the log "
-        "ratio of local volumes: positive for growth and negative for atrophy."
+        f"to {SPACES[placement]}, with {settings['voxel_mm']} mm voxels. Their sharpness, bias fields and "
+        "histograms were matched. Change was estimated in 3-D by a symmetric, coarse-to-fine Horn-Schunck optical "
+        "flow, and expressed as the log ratio of local volumes: positive for growth and negative for atrophy."
     )
 
 
@@ -48,6 +58,10 @@ class ChangeMap(Result):
         Each check's figure.
     ventricle_change, brain_change : float
         The map's mean in the template's ventricles (None off the template) and in `mask_img`, in percent.
+    placement : str
+        On the template by a "fit" or by a scan's "header"; in the space of a given "mask"; or in the scans' "own".
+    poses : ndarray of shape (2, 4, 4)
+        From the map's millimetres to the first scan's, and to the last scan's.
     """
 
     kind = "change-map"
@@ -59,6 +73,8 @@ class ChangeMap(Result):
     ventricle_change: float | None
     brain_change: float
     checks: dict[str, float]
+    placement: str
+    poses: np.ndarray
     grid: Grid
     inside: np.ndarray
     values: np.ndarray  # of the voxels inside
@@ -88,11 +104,12 @@ class ChangeMap(Result):
             return f"This map failed a check and is not to be trusted. {self.reason}"
         ventricles = "" if self.ventricle_change is None else f"{self.ventricle_change:+.1f}% in the ventricles and "
         checks = "The checks raise a caution: see the notes." if self.reason else "Every check passed."
-        return f"Volume changed by {ventricles}{self.brain_change:+.1f}% over the brain mask. {checks}"
+        where = "the tissue in both scans, off the template" if self.placement == "own" else "the brain mask"
+        return f"Volume changed by {ventricles}{self.brain_change:+.1f}% over {where}. {checks}"
 
     @property
     def methods(self) -> str:
-        return methods_text(self.settings)
+        return methods_text(self.settings, self.placement)
 
     def _facts(self) -> Mapping[str, str]:
         main = [name for name in ("template_r", "pair_r") if name in self.checks]

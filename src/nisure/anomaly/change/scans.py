@@ -28,6 +28,12 @@ class Scan:
     def voxel_mm(self) -> np.ndarray:
         return Grid(self.values.shape, self.affine).voxel_mm
 
+    @property
+    def thickness_mm(self) -> float:
+        """The least extent of tissue along an axis."""
+        tissue = self.values > 0.5
+        return float(min(self.voxel_mm * [tissue.any(axis=others).sum() for others in ((1, 2), (0, 2), (0, 1))]))
+
     def blurred(self, sigma_mm: Any, spacing_mm: float) -> "Scan":
         """Smoothed, with voxels skipped for as long as that leaves them within `spacing_mm` of each other."""
         values, steps = self.values, np.maximum(spacing_mm / self.voxel_mm + 1e-3, 1).astype(int)
@@ -41,13 +47,13 @@ class Scan:
         """The values at `points`, which `pose` takes to this scan's millimetres; NaN outside the scan."""
         return values_at(self.values, np.linalg.solve(self.affine, pose), points)
 
-    def resampled(self, pose: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """As `at`, by cubic splines; and which points the scan covers."""
+    def resampled(self, pose: np.ndarray, points: np.ndarray, order: int = 3) -> tuple[np.ndarray, np.ndarray]:
+        """As `at`, by splines; and which points the scan covers."""
         matrix = np.linalg.solve(self.affine, pose)
         places = matrix[:3, :3] @ points.T + matrix[:3, 3:]
-        covered = ((places > -0.01) & (places < np.array(self.values.shape)[:, None] - 0.99)).all(axis=0)
-        spline = ndimage.spline_filter(self.values, output=np.float32, mode="mirror")
-        return ndimage.map_coordinates(spline, places, mode="mirror", prefilter=False), covered
+        covered = ((places > -0.5) & (places < np.array(self.values.shape)[:, None] - 0.5)).all(axis=0)
+        spline = ndimage.spline_filter(self.values, order, np.float32, "mirror") if order > 1 else self.values
+        return ndimage.map_coordinates(spline, places, order=order, mode="mirror", prefilter=False), covered
 
 
 def open_scan(image: Any, name: str) -> Source:
@@ -55,7 +61,10 @@ def open_scan(image: Any, name: str) -> Source:
     stack = open_stack(image, name)
     source, name = stack.sources[0], stack.name
     if not source.grid.placed:
-        raise InputError(f"{name} is an array, whose voxels have no size or place. Give an image or its path.")
+        raise InputError(
+            f"{name} is an array, whose voxels have no size or place. Give two images, or two 3-D arrays of one "
+            "shape with no mask."
+        )
     if len(stack) > 1:
         raise InputError(f"{name} has {len(stack):,} volumes. Give one 3-D T1 scan.")
     if min(source.grid.shape) < THINNEST_VOXELS or source.grid.voxel_mm.max() > COARSEST_MM:
@@ -68,6 +77,17 @@ def open_scan(image: Any, name: str) -> Source:
             f"{name} is {width:.3g} mm across, which no scan of a head is. Repair its header's voxel size."
         )
     return source
+
+
+def open_pair(first: Any, last: Any, *, allow_arrays: bool) -> tuple[list[Source], Grid]:
+    """Both scans, and the grid of one of them: the same one in either order."""
+    are_arrays = allow_arrays and all(isinstance(scan, np.ndarray) and scan.ndim == 3 for scan in (first, last))
+    nominal = Grid.of_array(first.shape) if are_arrays and first.shape == last.shape else None
+    if nominal:
+        first, last = (nominal.image(np.asarray(scan, np.float32)) for scan in (first, last))
+    sources = [open_scan(first, "the first scan"), open_scan(last, "the last scan")]
+    grids = [source.grid for source in sources]
+    return sources, nominal or min(grids, key=lambda grid: (grid.shape, grid.affine.tolist()))
 
 
 def read_scan(source: Source) -> Scan:

@@ -41,7 +41,7 @@ class Space:
     @property
     def notes(self) -> list[str]:
         is_slab = np.ptp(np.nonzero(self.brain), axis=1).min() + 1 < SHORTEST_AXIS
-        return ["The mask is a thin slab, so only change within its plane was measured."] * int(is_slab)
+        return ["The scans are measured in a thin slab, so only change within its plane counts."] * int(is_slab)
 
     @property
     def voxel_mm(self) -> float:
@@ -60,18 +60,23 @@ def _template_space(voxel_mm: int) -> Space:
     return Space.around(anatomy.grid, anatomy.brain, t1, ventricles_on(anatomy.grid))
 
 
+def working_grid(source: Grid, voxel_mm: float, name: str) -> Grid:
+    """The same field of view, upright and with voxels of `voxel_mm`."""
+    upright = source.oriented_like(np.eye(4))
+    steps = voxel_mm / upright.voxel_mm
+    shape = tuple(int(length) for length in (np.array(upright.shape) - 1) / steps + 1.001)
+    if min(shape) < 4 or np.prod(shape, dtype=float) > MOST_VOXELS:
+        raise InputError(f"{name} is too thin or too large for a brain at {voxel_mm:g} mm. Check its voxel size.")
+    return Grid(shape, upright.affine @ np.diag([*steps, 1]), source.space_code)
+
+
 def _shared_space(mask: Any, voxel_mm: int) -> Space:
     stack = open_stack(mask, "aligned_to")
     values, source = stack.first_volume(), stack.grid
     if len(stack) > 1 or not source.placed or not np.isin(values.round(3), (0, 1)).all():
         raise InputError(f"{stack.name} is not one image of 0s and 1s. Give a brain mask of the scans' shared space.")
-    upright = source.oriented_like(np.eye(4))
-    steps = voxel_mm / upright.voxel_mm
-    shape = tuple(int(length) for length in (np.array(upright.shape) - 1) / steps + 1.001)
-    if min(shape) < 4 or np.prod(shape, dtype=float) > MOST_VOXELS:
-        raise InputError(f"{stack.name} is too thin or too large for a brain at {voxel_mm} mm. Check its voxel size.")
-    grid = Grid(shape, upright.affine @ np.diag([*steps, 1]), source.space_code)
-    brain = Sampler(source, grid, np.ones(shape, bool)).linear(values[None]).reshape(shape) >= 0.5
+    grid = working_grid(source, voxel_mm, stack.name)
+    brain = Sampler(source, grid, np.ones(grid.shape, bool)).linear(values[None]).reshape(grid.shape) >= 0.5
     if not brain.any():
         raise InputError(f"{stack.name} is empty. Give a brain mask of the scans' shared space.")
     return Space.around(grid, brain)
