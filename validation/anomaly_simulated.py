@@ -109,6 +109,28 @@ def site_rates():
     return {"all 25 sites": by_model(people, "flagged", at_most=0.05), **by_size}
 
 
+def smoother_site(seed):
+    """45 of the 300 people come from a site whose noise is as large as the other's, but smoother."""
+    rng = np.random.default_rng(seed)
+
+    def draw(sites):
+        white = rng.standard_normal((len(sites), SIDE, SIDE))
+        usual, smoother = (
+            ndimage.gaussian_filter(white, sigma, axes=(1, 2), mode="wrap") * sigma for sigma in (1, 1.6)
+        )
+        people = pd.DataFrame({"age": rng.uniform(55, 90, len(sites)), "site": sites})
+        return np.where(sites[:, None, None] == "usual", usual, smoother), people
+
+    model = nisure.fit_normative(*draw(np.repeat(["usual", "smoother"], [255, 45])), detector="zmap", rng=rng)
+    maps, people = draw(np.repeat(["usual", "smoother"], 50))
+    return people.assign(model=seed, flagged=model.detect(maps, people, selective=False).subjects.flagged)
+
+
+def smoothness_rates():
+    people = pd.concat(Parallel(-1)(delayed(smoother_site)(seed) for seed in range(N_SITE_MODELS)))
+    return {f"the {site} site": by_model(part, "flagged", at_most=0.07) for site, part in people.groupby("site")}
+
+
 if __name__ == "__main__":
     cases = [("zmap", False), ("zmap", True), ("cvae", True)]
-    show([false_positives(*case) for case in cases], map(lesion_power, N_MODELS), [site_rates()])
+    show([false_positives(*case) for case in cases], map(lesion_power, N_MODELS), [site_rates()], [smoothness_rates()])

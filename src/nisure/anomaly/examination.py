@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -80,7 +80,9 @@ class Examination:
         return pictures[:, :, np.nonzero(support.pixels)[1][np.argmax(np.abs(residual) * focus)]]
 
     def _residuals(self, rows: np.ndarray) -> Residuals:
-        return self.model.fitted.residuals_by(self.explainer, self.maps[rows], self.design[rows])
+        fitted, design = self.model.fitted, self.design[rows]
+        residuals = fitted.residuals_by(self.explainer, self.maps[rows], design)
+        return replace(residuals, standardised=fitted.evened(residuals.standardised, design))
 
     def _regions(self, residual: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
         model = self.model

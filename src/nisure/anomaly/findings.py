@@ -79,7 +79,7 @@ class Findings(Result):
 
     @property
     def residual_img(self) -> Any:
-        """Residuals in standard deviations. `subjects` gives each person's ``volume``."""
+        """Residuals in sd, evened out over the covariates. `subjects` gives each person's ``volume``."""
         return self.support.image(self.residuals, self.input_affine)
 
     @property

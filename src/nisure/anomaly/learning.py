@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nisure.anomaly import lesions
+from nisure.anomaly import allowance, lesions
 from nisure.anomaly.detectors.detector import Detector
 from nisure.anomaly.detectors.zmap import Healthy, ZMap
 from nisure.anomaly.model import NormativeModel
@@ -38,12 +38,11 @@ class Learning:
         detectors = {"zmap": Detector.plain(data.support, zmap)}
         if choices.detector == "cvae":
             detectors["cvae"] = self._with_network(detectors["zmap"], zmaps, training.design, checkpoint)
-        tuned = {name: (each, self._threshold(each, zmaps, training.design)) for name, each in detectors.items()}
+        tuned = {name: self._tuned(each, zmaps, training.design) for name, each in detectors.items()}
 
         # From here on nothing is chosen: the calibration people only measure what is already fixed.
         fitted, threshold = tuned[choices.detector]
         healthy = fitted.residuals(calibration.maps, calibration.design, self.runner, self.device)
-        regions = (signed_clusters(data.support.spread(row * data.roi), threshold) for row in healthy.standardised)
         paper_tests = PaperTests.fit(healthy, data.support, data.roi)
         return NormativeModel(
             detector=choices.detector,
@@ -61,7 +60,7 @@ class Learning:
             fitted=fitted,
             roi=data.roi,
             roi_mean=self._roi_mean(zmap, training, calibration) if choices.test == "mean" else None,
-            calibration_masses=np.sort([each.masses.max(initial=0) for each in regions]),
+            calibration_masses=self._masses(fitted.evened(healthy.standardised, calibration.design), threshold),
             paper_tests=replace(paper_tests, threshold=threshold) if choices.preset.is_paper else paper_tests,
             controls=Controls.of(healthy.zmaps) if choices.keep_controls else None,
             input_grid=data.cohort.stack.grid,
@@ -84,6 +83,19 @@ class Learning:
         }
         detector = replace(plain, weights=train(zmaps, design[:, 1:], plain.support, self.runner, device, **options))
         return detector if preset.is_paper else detector.rescaled(zmaps, design, self.runner, device)
+
+    def _tuned(self, detector: Detector, zmaps: np.ndarray, design: np.ndarray) -> tuple[Detector, float]:
+        threshold, terms = self._threshold(detector, zmaps, design), detector.zmap.terms
+        if self.choices.preset.is_paper or not self.data.coding.covariates:
+            return detector, threshold
+        residuals = detector.standardised(zmaps, detector.explain(zmaps, design, self.runner, self.device))
+        heights = allowance.log_heights(residuals, detector.support, self.data.roi, threshold)
+        coefficients = allowance.fit_allowance(heights, terms.columns(design), terms.groups)
+        return replace(detector, log_allowance=coefficients), threshold
+
+    def _masses(self, residuals: np.ndarray, threshold: float) -> np.ndarray:
+        regions = (signed_clusters(self.data.support.spread(row * self.data.roi), threshold) for row in residuals)
+        return np.sort([each.masses.max(initial=0) for each in regions])
 
     def _threshold(self, detector: Detector, zmaps: np.ndarray, design: np.ndarray) -> float:
         if self.choices.threshold is not None:

@@ -59,13 +59,16 @@ class Bench:
             left = np.sum((after - before[hosts]) * detector.residual_sd * shapes, axis=1) / np.sum(shapes**2, axis=1)
             masses = [
                 sweep.above(np.sign(shape.sum()) * residual, np.abs(shape) >= np.abs(shape).max() / 2)
-                for residual, shape in zip(after[:, self.roi], shapes[:, self.roi], strict=True)
+                for residual, shape in zip(
+                    detector.evened(after, design[hosts])[:, self.roi], shapes[:, self.roi], strict=True
+                )
             ]
             return np.c_[masses, left]
 
         parts = chunks(N_LESIONS[detector.support.pixels.ndim], LESIONS_IN_A_CHUNK)
         rows = np.concatenate(self.runner.map(inject, parts, "Injecting lesions"))
-        return Trial(np.array([sweep.either_way(row[self.roi]) for row in before]), rows[:, :-1], rows[:, -1])
+        healthy = [sweep.either_way(row[self.roi]) for row in detector.evened(before, design)]
+        return Trial(np.array(healthy), rows[:, :-1], rows[:, -1])
 
     def _lesion(self, detector: Detector, number: int, rng: np.random.Generator) -> np.ndarray:
         """A bump in the map's own units, its peak measured in the healthy sd at its centre."""

@@ -21,6 +21,7 @@ from nisure.anomaly.roi_mean import RoiMean
 from nisure.anomaly.screening import screen
 from nisure.anomaly.selective.result import PAPER
 from nisure.anomaly.thinning import Controls
+from nisure.anomaly.units import Likeness
 from nisure.inputs.grids import Grid
 from nisure.report.page import Block, Chart, Columns, Tabular, Text
 from nisure.report.result import Result
@@ -70,7 +71,7 @@ class NormativeModel(Result):
     paper_tests: PaperTests
     controls: Controls | None
     input_grid: Grid
-    likeness: units.Likeness
+    likeness: Likeness
     salt: str
     signatures: np.ndarray
 

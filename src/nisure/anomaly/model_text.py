@@ -69,7 +69,11 @@ def _modelling(model: "NormativeModel") -> str:
 
 
 def _regions(model: "NormativeModel") -> str:
+    evened = (
+        "Each residual was divided by the height that the training people's largest regions reached at those "
+        "covariates, relative to its average (a quantile regression). "
+    ) * bool(model.fitted.log_allowance.any())
     return (
-        f"Regions were connected pixels whose residual passed {model.threshold:.3g} standard deviations in one "
+        f"{evened}Regions were connected pixels whose residual passed {model.threshold:.3g} standard deviations in one "
         f"direction{threshold_origin(model)}, and a region's mass was its summed excess."
     )

@@ -36,10 +36,11 @@ class Detector:
     zmap: ZMap
     weights: dict[str, np.ndarray]  # the network's; none for the plain z-map
     residual_sd: np.ndarray
+    log_allowance: np.ndarray  # (term,); see `anomaly.allowance`
 
     @classmethod
     def plain(cls, support: Support, zmap: ZMap) -> "Detector":
-        return cls(support, zmap, {}, np.ones(len(zmap.sd), np.float32))
+        return cls(support, zmap, {}, np.ones(len(zmap.sd), np.float32), np.zeros(len(zmap.terms.groups)))
 
     def rescaled(self, zmaps: np.ndarray, design: np.ndarray, runner: Runner, device: str) -> "Detector":
         """With its error's share of each pixel's sd. The pixels that it explains least would swamp the others."""
@@ -73,6 +74,10 @@ class Detector:
 
     def standardised(self, zmaps: np.ndarray, explained: np.ndarray) -> np.ndarray:
         return (zmaps - explained) / self.residual_sd if self.weights else zmaps
+
+    def evened(self, standardised: np.ndarray, design: np.ndarray) -> np.ndarray:
+        """The residuals whose regions give the verdict."""
+        return standardised / np.exp(self.zmap.terms.columns(design) @ self.log_allowance).astype(np.float32)[:, None]
 
     def envelope(self, zmap: np.ndarray, design_row: np.ndarray, device: str) -> Envelope:
         """Lines around the reconstruction of z-maps, for one person's covariates."""
