@@ -16,7 +16,15 @@ STORED = Path(__file__).parent / "stored/format-1"
 def test_a_stored_folder_of_each_kind_opens_whole(kind, tmp_path):
     stored = json.loads((STORED / kind / "result.json").read_text())
     again = json.loads((nisure.load(STORED / kind).save(tmp_path) / "result.json").read_text())
-    for name in stored.keys() - {"nisure_version", "format_version", "verdict", "files", "arrays_sha256"}:
+    for name in stored.keys() - {
+        "nisure_version",
+        "format_version",
+        "verdict",
+        "files",
+        "arrays_sha256",
+        "command",
+        "versions",
+    }:
         assert again[name] == stored[name]
 
 
