@@ -21,6 +21,7 @@ GROWTHS = np.log([1, 1.02, 1.05, 1.15, 1.3])
 SUBJECTS = list(people().subject[10::17])  # none of those on whom the settings were chosen
 WARP_SIGMA_MM = 4
 CENTRE = np.s_[18:62, 16:80, 20:60]
+WHOLE_SLICES = np.s_[..., 5:13]  # of a PTBP slab
 
 
 def row(what, value, low=-np.inf, high=np.inf, form=".3g"):
@@ -125,7 +126,7 @@ def ptbp_trials(scans, warp, rng):
         yield {
             "growth": growth,
             "true": 100 * true_growth(ventricles, grid, field),
-            "measured": 100 * change.volume[ventricles].mean(),
+            "measured": 100 * change.volume[WHOLE_SLICES][ventricles[WHOLE_SLICES]].mean(),
             "outcome": change.outcome,
         }
 

@@ -189,8 +189,9 @@ def test_a_saved_map_loads_whole(change, tmp_path):
 
 @pytest.mark.data("ixi_t1")
 def test_a_real_brain_gives_its_known_growth_and_motion(rng):
-    trial = ixi_trial("sub-IXI015", np.log(1.15), 1, rng)
-    assert 0.8 < trial["measured"] / trial["true"] < 1.1
+    trial, still = (ixi_trial("sub-IXI015", growth, 1, rng) for growth in (np.log(1.15), 0))
+    assert 0.8 < (trial["measured"] - still["measured"]) / trial["true"] < 1.1
+    assert abs(still["measured"]) < 2
     assert trial["rigid_mm"] < 0.25
     assert trial["in_place"]
 

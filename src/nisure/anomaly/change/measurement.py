@@ -99,8 +99,10 @@ def _change(
     figures["contrast_ratio"] = float(max(contrasts) / min(contrasts))
     figures["pair_r"] = correlation(*(_detail(smoothed(volume), weight, voxel_mm)[inside] for volume in alike))
     field = flow(*alike, weight * trusted)
-    alike = matched(volumes, halfway(*volumes, field), inside, voxel_mm)
-    field = polished(*alike, weight * trusted, field)
+    alike = volumes
+    for _ in range(2):  # the guides are smoothed, so one match leaves part of a change of contrast
+        alike = matched(alike, halfway(*alike, field), inside, voxel_mm)
+        field = polished(*alike, weight * trusted, field)
     values, folded = log_volume_ratio(field)
     figures["drift_mm"] = _affine_part(field, inside) * voxel_mm
     figures["unexplained_ml"] = _unexplained_ml(halfway(*alike, field), trusted, voxel_mm)

@@ -58,7 +58,7 @@ def _head(scan: Scan) -> Scan:
     for axis in range(3):
         in_plane = ndimage.generate_binary_structure(3, 1) & (np.indices((3, 3, 3))[axis] == 1)
         head = ndimage.binary_fill_holes(head, in_plane)
-    return replace(scan, values=np.float32(ndimage.binary_erosion(head, border_value=1)))
+    return replace(scan, values=ndimage.binary_erosion(head, border_value=1).astype(np.float32))
 
 
 def _shared(heads: list[Scan], poses: list[np.ndarray], grid: Grid) -> Space:
