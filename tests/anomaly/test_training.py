@@ -3,7 +3,6 @@ from dataclasses import replace
 import nibabel
 import numpy as np
 import pytest
-import torch
 
 import nisure
 from nisure.anomaly.detectors import cvae, training
@@ -109,7 +108,7 @@ def test_the_papers_preset(rng, monkeypatch):
     assert (network.mean.out_features, PAPER.network.learning_rate, PAPER.network.most_epochs) == (10, 1e-5, 1000)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 def test_a_model_from_a_gpu_gives_the_same_on_a_cpu(rng):
     model, people = nisure.fit_normative(*cohort(rng, 80), device="cuda", rng=0), cohort(rng, 2)
     on_gpu, on_cpu = (model.detect(*people, device=device).residuals for device in ("cuda", "cpu"))

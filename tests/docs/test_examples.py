@@ -11,7 +11,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import nisure
@@ -131,8 +130,6 @@ def test_a_pages_examples_run_in_order(page, language, study, tmp_path, monkeypa
     assert language in LANGUAGES
     made_by_the_page = ["change"] * (page == "docs/change.md")
     monkeypatch.chdir(shutil.copytree(study, tmp_path / "study", ignore=shutil.ignore_patterns(*made_by_the_page)))
-    if (page, language) == ("docs/change.md", "python"):  # it fits everyone in its table
-        pd.read_table("scans.tsv").query("diagnosis == 'CN'").to_csv("scans.tsv", sep="\t", index=False)
     namespace = variables(rng)
     for block in blocks(page):
         if block[0] == language:

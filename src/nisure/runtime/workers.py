@@ -53,8 +53,13 @@ def completed(
     elif kind == "long python" or _chose_processes():
         yield from _in_processes(work, tasks, n_workers)
     else:
-        with ThreadPoolExecutor(n_workers) as pool:
+        with thread_pool(n_workers) as pool:
             yield from _as_submitted(lambda task: pool.submit(work, task), tasks, 2 * n_workers)
+
+
+def thread_pool(n_workers: int) -> ThreadPoolExecutor:
+    """For use within `library_threads(1)`. OpenMP's limit is each thread's own, so new threads must set it."""
+    return ThreadPoolExecutor(n_workers, initializer=lambda: _limit_libraries(1, ExitStack()))
 
 
 def _chose_processes() -> bool:

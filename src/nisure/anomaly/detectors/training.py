@@ -1,7 +1,7 @@
 """Training the CVAE, with early stopping and checkpoints."""
 
 import math
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from nisure.runtime.chunks import Runner, chunks
 from nisure.runtime.errors import InputError
 from nisure.runtime.networks import from_arrays, to_arrays
 from nisure.runtime.progress import tracked
-from nisure.runtime.workers import library_threads
+from nisure.runtime.workers import library_threads, thread_pool
 
 BATCH_SIZES = {2: 16, 3: 8}  # these two are by the number of axes
 MOST_STEPS = {2: 1000, 3: 600}
@@ -103,7 +103,7 @@ def train(
         from_arrays(parts, saved)
     best = {name.removeprefix(BEST): values for name, values in saved.items() if name.startswith(BEST)}
     losses: list[float] = saved["losses"].tolist() if saved else []
-    with library_threads(1), ThreadPoolExecutor(runner.n_workers) as pool:
+    with library_threads(1), thread_pool(runner.n_workers) as pool:
         for index in tracked(
             range(len(losses), n_rounds), n_rounds - len(losses), "Training the CVAE", runner.progress
         ):
