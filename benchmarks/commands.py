@@ -37,6 +37,7 @@ COMMANDS = {
     ],
     "`detect`, one IXI slice": ["detect", "nisure-normative", IXI / "participants.tsv", "--where", "subject=IXI175"],
     "`normality`, Haxby, the paper's whole audit": ["normality", *HAXBY_PAIR[1:]],
+    "`reproduce power`, GANs included": ["reproduce", "power"],
     "`demo`": ["demo"],
 }
 

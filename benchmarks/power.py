@@ -29,9 +29,11 @@ def row(job, peer, peer_time, ours, target):
 
 
 def ten_features(test):
-    """The paper's 25 sizes. The peer draws its subjects too."""
+    """The paper's 25 sizes. Subjects are drawn beforehand, for both."""
     name, peer, target = PEERS[test]
-    rng, sources = np.random.default_rng(0), gaussians()
+    rng = np.random.default_rng(0)
+    pools = [draw(50 * PAPER_SIZES[-1], rng) for draw in gaussians()]
+    sources = [lambda n, rng, pool=pool: pool[(start := rng.integers(len(pool) - n + 1)) : start + n] for pool in pools]
     sizes = PAPER_SIZES[2::5] if test == "mmd" else PAPER_SIZES
     for_one_trial = seconds(lambda: [peer(*(draw(n, rng) for draw in sources)) for n in sizes]) * 25 / len(sizes)
     pilot = [draw(30, rng) for draw in sources]

@@ -34,15 +34,16 @@ def decoding(**options):
 
 def selective(n_people):
     rng = np.random.default_rng(0)
-    model = nisure.fit_normative(rng.normal(size=(100, 24, 24, 24)), epochs=8, rng=0, n_jobs=2)
-    return partial(model.detect, rng.normal(size=(n_people, 24, 24, 24)), selective=True)
+    model = nisure.fit_normative(rng.normal(size=(100, 40, 40, 40)), epochs=8, rng=0, n_jobs=2)
+    return partial(model.detect, rng.normal(size=(n_people, 40, 40, 40)), selective=True)
 
 
 LARGE = {
     "a ridge searchlight, 15,000 spheres": lambda: searchlight(15_000),
     "`LinearSVC` refitted for 2,048 relabellings": lambda: decoding(classifier=LinearSVC()),
+    "the same for 4,000": lambda: decoding(classifier=LinearSVC(), scheme="volumes", n_permutations=4000),
     "12 change maps": lambda: partial(nisure.change_maps, cohort(12)),
-    "selective tests of 60 volumes": lambda: selective(60),
+    "selective tests of 24 volumes, 40 x 40 x 40": lambda: selective(24),
 }
 SMALL = {
     "`decode`, ridge": lambda: decoding(classifier="ridge"),
@@ -112,7 +113,8 @@ def tables():
         cores.append({"job": name, "one core, s": f"{one:.2g}", "two, s": f"{two:.2g}", "gain": ratio(one / two, 0.9)})
     for name, make in LARGE.items():
         job = make()
-        (one, loops), two = traced(job), once(job, 2)
+        two, (one, loops) = once(job, 2), traced(job)
+        two = two if two > 10 else min(two, once(job, 2))  # the first run also loads the kernels
         cores.append({"job": name, "one core, s": f"{one:.1f}", "two, s": f"{two:.1f}", "gain": ratio(one / two, 1.7)})
         main = max(loops, key=lambda loop: loop["seconds"])
         cluster.append(

@@ -17,6 +17,7 @@ Numbered = Iterator[tuple[int, Any]]  # tasks or outputs, each with its place
 Kind = Literal["arrays", "python", "long python"]  # what the work mostly is; only the first can share threads
 
 SECONDS_WORTH_PROCESSES = 6  # they take about two to start
+SECONDS_WORTH_THREADS, LONGEST_BRIEF_TASK = 0.12, 0.01
 RESTARTS = 2
 SLURM_LIMITS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE")
 
@@ -45,7 +46,7 @@ def completed(
         from nisure.runtime.cluster import shared
 
         with shared(client, work) as (submit, window):
-            yield from _as_submitted(submit, tasks, window)
+            yield from _as_submitted(submit, tasks, window, {})
     elif n_workers <= 1:
         yield from ((place, work(task)) for place, task in tasks)
     elif kind == "python":
@@ -53,8 +54,7 @@ def completed(
     elif kind == "long python" or _chose_processes():
         yield from _in_processes(work, tasks, n_workers)
     else:
-        with thread_pool(n_workers) as pool:
-            yield from _as_submitted(lambda task: pool.submit(work, task), tasks, 2 * n_workers)
+        yield from _on_threads_if_long(work, tasks, count, n_workers)
 
 
 def thread_pool(n_workers: int) -> ThreadPoolExecutor:
@@ -66,8 +66,21 @@ def _chose_processes() -> bool:
     return not getattr(joblib.parallel.get_active_backend(prefer="threads")[0], "uses_threads", False)
 
 
-def _as_submitted(submit: Callable[[Any], Future[Any]], tasks: Numbered, window: int) -> Numbered:
-    places: dict[Future[Any], int] = {}
+def _on_threads_if_long(work: Callable[[Any], Any], tasks: Numbered, count: int, n_workers: int) -> Numbered:
+    """The first task runs alone for a moment. If it shows the loop to be brief, threads would only contend."""
+    with thread_pool(n_workers) as pool:
+        places = {pool.submit(work, task): place for place, task in islice(tasks, 1)}
+        if wait(places, min(SECONDS_WORTH_THREADS / count, LONGEST_BRIEF_TASK)).not_done:
+            yield from _as_submitted(lambda task: pool.submit(work, task), tasks, 2 * n_workers, places)
+        else:
+            yield from ((place, future.result()) for future, place in places.items())
+            yield from ((place, work(task)) for place, task in tasks)
+
+
+def _as_submitted(
+    submit: Callable[[Any], Future[Any]], tasks: Numbered, window: int, places: dict[Future[Any], int]
+) -> Numbered:
+    """`places` holds the tasks in hand."""
     try:
         while True:
             places |= {submit(task): place for place, task in islice(tasks, window - len(places))}

@@ -8,12 +8,13 @@ import numpy as np
 from nisure.decoding.maps.null_maps import LEVELS, NullMaps
 from nisure.runtime.chunks import Runner, chunks
 from nisure.stats.clusters import signed_clusters
+from nisure.stats.discoveries import cluster_summaries
 from nisure.stats.enhancement import face_neighbours, tfce
 from nisure.stats.pvalues import rank_pvalue
 
 CORRECTIONS = {"max": "the maximum statistic", "cluster": "cluster mass", "tfce": "threshold-free cluster enhancement"}
 CLUSTER_FORMING_PVALUE = 0.01
-MAPS_IN_A_TASK, VALUES_IN_A_TASK = 32, 2**22
+MAPS_IN_A_TASK, VALUES_IN_A_TASK = 16, 2**22
 
 
 @dataclass(frozen=True)
@@ -31,25 +32,25 @@ def correct(maps: NullMaps, voxels: np.ndarray, chance: float, runner: Runner) -
     neighbours, baseline = face_neighbours(voxels), int(maps.level(chance))
     scale = replace(maps, levels=np.empty(0))  # each task brings its own maps, so workers need only this
     unit = (maps.highest - maps.lowest) / LEVELS
-    box = voxels[*(slice(index.min(), index.max() + 1) for index in np.nonzero(voxels))]
 
-    def statistics(levels: np.ndarray) -> dict[str, np.ndarray]:
+    def heights_of(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Above chance: of every voxel, and of those that form clusters."""
         heights = (levels.astype(int) - baseline) * unit
-        passing = np.zeros(box.shape)
-        passing[box] = np.where(levels > thresholds, np.maximum(heights, 0), 0)
-        clusters = signed_clusters(passing, 0)
-        return {
-            "max": scale.value(levels),
-            "cluster": np.r_[0, clusters.masses][clusters.labels[box]],
-            "tfce": tfce(heights, neighbours),
-        }
+        return heights, np.where(levels > thresholds, np.maximum(heights, 0), 0)
 
-    def work(rows: np.ndarray) -> list[list[float]]:
-        return [[values.max() for values in statistics(levels).values()] for levels in rows]
+    def work(rows: np.ndarray) -> np.ndarray:
+        heights, passing = heights_of(rows)
+        masses = cluster_summaries(passing, 0.0, neighbours, 0.0)[:, 0]
+        return np.c_[scale.value(rows.max(axis=1)), masses, [tfce(each, neighbours).max() for each in heights]]
 
     tasks = [maps.levels[rows] for rows in chunks(len(maps.levels), MAPS_IN_A_TASK)]
     table = np.concatenate(runner.map(work, tasks, "Correcting"))
-    largest, observed = dict(zip(CORRECTIONS, table.T, strict=True)), statistics(maps.levels[0])
+    largest, (heights, passing) = dict(zip(CORRECTIONS, table.T, strict=True)), heights_of(maps.levels[0])
+    volume = np.zeros(voxels.shape)
+    volume[voxels] = passing
+    clusters = signed_clusters(volume, 0)
+    masses = np.r_[0, clusters.masses][clusters.labels[voxels]]
+    observed = {"max": scale.value(maps.levels[0]), "cluster": masses, "tfce": tfce(heights, neighbours)}
     pvalues = {name: rank_pvalue(observed[name], largest[name], includes_observed=True) for name in CORRECTIONS}
     return Corrected(pvalues, largest, uncorrected)
 

@@ -27,16 +27,18 @@ class Geometry:
             raise InputError(f"Kernel tests take up to {MOST_SUBJECTS:,} subjects. Use a random subset.")
         rows = groups.pooled().astype(float)
         products, is_mirrored = rows @ rows.T, len(groups.sizes) == 1
-        pairs = np.triu_indices(len(rows), 1)
-        sums = np.diag(products)[pairs[0]] + np.diag(products)[pairs[1]]
-        apart = np.array([sums - 2 * sign * products[pairs] for sign in (1, -1)[: 1 + is_mirrored]])
-        return cls(products, is_mirrored, float(np.median(apart[apart > 1e-12 * apart.max()])))
+        pairs, norms = np.tri(len(rows), k=-1, dtype=bool), np.diag(products)
+        sums, doubled = (norms[:, None] + norms)[pairs], 2 * products[pairs]
+        apart = np.concatenate([sums - doubled, sums + doubled]) if is_mirrored else sums - doubled
+        return cls(products, is_mirrored, float(np.median(apart[apart > 1e-12 * apart.max()], overwrite_input=True)))
 
     def kernel(self, products: np.ndarray, squared_norms: np.ndarray) -> np.ndarray:
         """(subject, point), given the subjects' inner products with some points, and those points' lengths."""
-        shared = -(np.diag(self.products)[:, None] + squared_norms) / (2 * self.squared_width)
-        direct = np.exp(shared + products / self.squared_width)
-        return direct - np.exp(shared - products / self.squared_width) if self.is_mirrored else direct
+        width = self.squared_width
+        shared, scaled = np.diag(self.products)[:, None] / (-2 * width) - squared_norms / (2 * width), products / width
+        mirrored = np.exp(shared - scaled) if self.is_mirrored else 0
+        np.exp(np.add(shared, scaled, out=shared), out=shared)
+        return np.subtract(shared, mirrored, out=shared)
 
     def between_subjects(self) -> np.ndarray:
         return self.kernel(self.products, np.diag(self.products))

@@ -116,7 +116,8 @@ class World:
 
 
 def _test(kernel: np.ndarray, groups: Groups, n_permutations: int, runner: Runner) -> Outcome:
-    kernel = kernel - np.diag(np.diag(kernel))
+    kernel = kernel.copy()
+    np.fill_diagonal(kernel, 0)
     totals, (n, m) = kernel.sum(axis=1), (groups.sizes[0], groups.sizes[-1])
 
     def unbiased(signs: np.ndarray) -> np.ndarray:
