@@ -39,3 +39,13 @@ def test_training_goes_on_from_arrays_as_if_never_stopped():
     step(first)
     step(second)
     assert torch.equal(first["network"].weight, second["network"].weight)
+
+
+def test_a_flipped_bit_or_an_unusable_folder_is_no_checkpoint(tmp_path):
+    checkpoint = Checkpoint(tmp_path, 1)
+    checkpoint.save({"values": np.ones(9)})
+    checkpoint.path.write_bytes(checkpoint.path.read_bytes()[:-1] + b"A")
+    assert not checkpoint.load()
+    below_a_file = Checkpoint(checkpoint.path, 1)
+    below_a_file.save({"values": np.ones(9)})
+    assert not below_a_file.load()

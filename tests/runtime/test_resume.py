@@ -2,10 +2,13 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pytest
 from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import nisure
 from nisure.cli import main, participants
@@ -75,6 +78,8 @@ def test_inputs_that_differ_anywhere_have_other_digests(tmp_path):
     assert len({before, *digests}) == len(digests) + 1
     assert digest(RidgeClassifier(2)) == digests[-1]
     assert digest(numbers) != digest(numbers)  # a function's body may have changed
+    for own in (partial(numbers), make_pipeline(FunctionTransformer(numbers))):
+        assert digest(own) != digest(own)
 
 
 @pytest.mark.parametrize("name", ANALYSES)
@@ -140,3 +145,13 @@ def test_finished_participants_are_skipped_unless_something_changed(tmp_path, rn
     assert "2 finished participants" in capsys.readouterr().err
     assert (tmp_path / "out/sub-01/result.json").stat().st_mtime_ns == written
     assert nisure.load(tmp_path / "out").n_subjects == 2
+
+
+def test_a_few_more_draws_or_another_alpha_find_no_old_chunks(tmp_path):
+    for count in (300, 310):
+        assert len(ANALYSES["compare"](0, n_permutations=count, checkpoint=tmp_path).null_distribution) == count
+    for alpha in (0.05, 0.002):
+        options = {"test": "mmd", "n_trials": 3, "alpha": alpha}
+        assert ANALYSES["curves"](0, **options, checkpoint=tmp_path).curves.equals(
+            ANALYSES["curves"](0, **options).curves
+        )

@@ -8,12 +8,12 @@ import dataclasses
 import hashlib
 import os
 import secrets
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from pickle import PicklingError
-from types import FunctionType
 from typing import Any
 
 import joblib
@@ -26,6 +26,8 @@ Folder = str | os.PathLike[str] | None
 
 SUFFIX = ".nisure-checkpoint"
 SECONDS_BETWEEN_SAVES = 30
+CHECKSUM_BYTES = 32
+OTHER_HALF = {".hdr": ".img", ".img": ".hdr"}
 
 
 class Checkpoint:
@@ -41,17 +43,24 @@ class Checkpoint:
 
     def load(self) -> dict[str, np.ndarray]:
         """What was last saved; nothing, if there is no whole file."""
-        with suppress(FileNotFoundError, safetensors.SafetensorError):
-            return {} if self.path is None else safetensors.numpy.load(self.path.read_bytes())
+        with suppress(OSError):
+            stored = self.path.read_bytes() if self.path else b""
+            if stored[:CHECKSUM_BYTES] == hashlib.sha256(packed := stored[CHECKSUM_BYTES:]).digest():
+                return safetensors.numpy.load(packed)
         return {}
 
     def save(self, arrays: Mapping[str, Any]) -> None:
         if self.path is None:
             return
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        packed = safetensors.numpy.save({name: np.array(each, order="C") for name, each in arrays.items()})
         partial = self.path.with_name(f"{secrets.token_hex(6)}{SUFFIX}")
-        partial.write_bytes(safetensors.numpy.save({name: np.array(each, order="C") for name, each in arrays.items()}))
-        partial.replace(self.path)
+        with suppress(OSError):  # a full or read-only disk costs the means to resume, not the result
+            try:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                partial.write_bytes(hashlib.sha256(packed).digest() + packed)
+                partial.replace(self.path)
+            finally:
+                partial.unlink(missing_ok=True)
         self._saved_at = time.monotonic()
 
 
@@ -64,7 +73,7 @@ def clear_checkpoints(folder: Path) -> None:
 
 
 def digest(inputs: object) -> str:
-    """Equal only for equal inputs. A file counts by its path, size and time, and a function as always new."""
+    """Equal only for equal inputs. A file counts by its path, size and time, and a user's code as always new."""
     hashed = hashlib.sha256(__version__.encode())
     for part in _parts(inputs):
         hashed.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else f"{part!r},".encode())
@@ -77,7 +86,17 @@ def _parts(value: Any) -> Iterator[object]:
     elif value is None or isinstance(value, str | int | float | slice | range | np.generic):
         yield value
     elif isinstance(value, Path):
-        yield (str(value.resolve()), value.stat().st_size, value.stat().st_mtime_ns) if value.is_file() else str(value)
+        for path in (value, value.with_suffix(OTHER_HALF[value.suffix])) if value.suffix in OTHER_HALF else (value,):
+            yield (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else str(path)
+    elif callable(value):
+        module, name = str(getattr(value, "__module__", "")), getattr(value, "__qualname__", None)
+        is_known = name is not None and module.startswith("sklearn.")
+        yield (module, name, sys.modules["sklearn"].__version__) if is_known else secrets.token_hex()
+    elif hasattr(value, "get_params"):
+        yield from _parts((type(value), value.get_params(deep=False)))
+    elif hasattr(value, "file_map"):  # an image, whose values may still be on disk
+        files = [Path(each.filename) for each in value.file_map.values() if each.filename]
+        yield from _parts((files, value.affine, value.dataobj))
     elif dataclasses.is_dataclass(value):
         yield from _parts({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
     elif isinstance(value, Mapping | list | tuple):
@@ -86,6 +105,6 @@ def _parts(value: Any) -> Iterator[object]:
             yield from _parts(item)
     else:
         try:
-            yield secrets.token_hex() if isinstance(value, FunctionType) else joblib.hash(value)
+            yield joblib.hash(value)
         except (PicklingError, TypeError):
             yield secrets.token_hex()

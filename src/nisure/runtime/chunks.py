@@ -110,7 +110,9 @@ class Runner:
         def work(chunk: slice) -> np.ndarray:
             return draw(chunk.stop - chunk.start, self.rng(label, chunk.start))
 
-        return np.concatenate(self.map(work, chunks(total, size), label))
+        # Two totals can have as many chunks, so each is part of the checkpoint's name.
+        runner = replace(self, inputs=(*self.inputs, total, size)) if self.inputs else self
+        return np.concatenate(runner.map(work, chunks(total, size), label))
 
 
 def _in_order(fresh: Iterator[tuple[int, Any]], total: int, journal: Journal | None) -> Iterator[Any]:

@@ -1,15 +1,17 @@
 """A loop's finished chunks, appended to a file as they come. Reading it back runs no code."""
 
 import json
+import os
 import secrets
 import struct
 import time
+import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import safetensors.numpy
@@ -27,9 +29,11 @@ class Journal:
         self._folder, self._inputs, self._token = folder, inputs, secrets.token_hex(4)
         self._started, self._waiting = time.monotonic(), list[tuple[int, Any]]()
         self._is_usable = True
-        self._records: dict[int, tuple[Path, int]] = {}
+        self._records: dict[int, tuple[BinaryIO, int]] = {}
         for path in folder.glob(f"{self._name}-*{SUFFIX}") if folder.is_dir() else ():
-            self._records |= {place: (path, offset) for place, offset in _whole_records(path)}
+            with suppress(OSError):  # it stays open, since another run may clear the folder
+                weakref.finalize(self, (file := path.open("rb")).close)
+                self._records |= {place: (file, offset) for place, offset in _whole_records(file)}
 
     @cached_property
     def _name(self) -> str:
@@ -41,11 +45,10 @@ class Journal:
         return set(self._records)
 
     def read(self, place: int) -> Any:
-        path, offset = self._records[place]
-        with path.open("rb") as file:
-            file.seek(offset)
-            _, n_layout, n_arrays, _ = HEADER.unpack(file.read(HEADER.size))
-            return _unpacked(json.loads(file.read(n_layout)), safetensors.numpy.load(file.read(n_arrays)))
+        file, offset = self._records[place]
+        file.seek(offset)
+        _, n_layout, n_arrays, _ = HEADER.unpack(file.read(HEADER.size))
+        return _unpacked(json.loads(file.read(n_layout)), safetensors.numpy.load(file.read(n_arrays)))
 
     def write(self, place: int, output: Any) -> None:
         self._waiting += [(place, output)] * self._is_usable
@@ -66,14 +69,14 @@ def _record(place: int, output: Any) -> bytes:
     return HEADER.pack(place, len(layout), len(packed), zlib.crc32(layout + packed, place)) + layout + packed
 
 
-def _whole_records(path: Path) -> Iterator[tuple[int, int]]:
+def _whole_records(file: BinaryIO) -> Iterator[tuple[int, int]]:
     """Places and offsets, up to the record that a kill cut short."""
-    with path.open("rb") as file, suppress(struct.error):
+    with suppress(struct.error):
         while True:
             offset = file.tell()
             place, n_layout, n_arrays, checksum = HEADER.unpack(file.read(HEADER.size))
             if (
-                n_layout + n_arrays > path.stat().st_size
+                n_layout + n_arrays > os.fstat(file.fileno()).st_size
                 or zlib.crc32(file.read(n_layout + n_arrays), place) != checksum
             ):
                 return

@@ -7,7 +7,7 @@ import math
 import re
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -78,6 +78,7 @@ def change_maps(
     """
     runner, notes = Runner.of(0 if rng is None else rng, n_jobs, progress, checkpoint), list[str]()
     table = _scan_table(scans)
+    table = replace(table, folder=table.folder.absolute())  # a cluster's workers start in other folders
     pairs, spent = find_pairs(table, check_between("min_interval, in years,", min_interval, 0, 50), notes)
     settings = space_settings(aligned_to, voxel_mm) | {
         "min_interval": float(min_interval),
@@ -117,7 +118,7 @@ def change_maps(
 
 def _scan_table(scans: Any) -> Table:
     if is_path(scans) and Path(scans).expanduser().is_dir():
-        return read_longitudinal(Path(scans).expanduser())
+        return read_longitudinal(Path(scans).expanduser().absolute())
     if not is_path(scans) and not is_table(scans):
         raise InputError(
             "scans must be a table with a row for each scan, or a BIDS folder. For one pair, use change_map."

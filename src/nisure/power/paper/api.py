@@ -123,7 +123,11 @@ def power_curves(
     pvalues: dict[tuple[str, str], np.ndarray] = {}
     for name in chosen:
         draws = [each if name == "bootstrap" else _projected(each, axes) for each in sources[name]]
-        own = runner if known else runner.resuming(test, pilot.groups, support, axes, grid, [m.record for m in models])
+        own = (
+            runner
+            if known
+            else runner.resuming(test, pilot.groups, support, axes, grid, alpha, [m.record for m in models])
+        )
         drawn = trial_pvalues(draws, list(tests.values()), support, grid, n_trials, alpha, own, f"Trials: {name}")
         pvalues |= {(each, name): drawn[:, index] for index, each in enumerate(tests)}
     offsets = {}
