@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nisure.inputs.samples import keep_columns
+from nisure.runtime.chunks import Runner
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,19 @@ class Groups:
     def keeping(self, columns: np.ndarray) -> "Groups":
         return self if columns.all() else self.mapped(lambda group: keep_columns(group, columns))
 
-    def relabelled(self, count: int, rng: np.random.Generator) -> np.ndarray:
+    def null_distribution(
+        self, statistic: Callable[[np.ndarray], np.ndarray], observed: float, count: int, chunk: int, runner: Runner
+    ) -> np.ndarray:
+        """`statistic` of `count` random rows of signs, `chunk` of them at a time."""
+
+        def draw(size: int, rng: np.random.Generator) -> np.ndarray:
+            signs = self._relabelled(size, rng)
+            # Rounding must not separate the true labelling from a draw that repeats it or its mirror image.
+            return np.where(np.abs(signs @ self.signs) == sum(self.sizes), observed, statistic(signs))
+
+        return runner.simulate(draw, count, chunk, "Relabelling")
+
+    def _relabelled(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Rows like `signs`: random sign flips of one group, or random members for each of two."""
         if len(self.members) == 1:
             return rng.choice([1, -1], (count, self.sizes[0]))

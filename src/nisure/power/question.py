@@ -3,12 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from nisure.inputs.support import Support
 from nisure.power.groups import Groups
 from nisure.runtime.chunks import Runner
+
+Value = TypeVar("Value")
 
 N_RELABELLINGS = 5000
 
@@ -35,9 +38,14 @@ class Evidence:
         people = Groups((values[: self.n_rows],)) if self.is_stated else self.world.split(values)
         return (people.residuals().T * people.signs).T
 
+    def of_both(self, compute: Callable[[Groups], Value]) -> tuple[Value, Value]:
+        """For the real subjects and for the world; once, if they are the same."""
+        real = compute(self.real)
+        return real, real if self.world is self.real else compute(self.world)
+
     def mapped(self, change: Callable[[Groups], Groups]) -> "Evidence":
-        real = change(self.real)
-        return replace(self, real=real, world=real if self.world is self.real else change(self.world), support=None)
+        real, world = self.of_both(change)
+        return replace(self, real=real, world=world, support=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,10 +91,13 @@ class Extrapolation:
     def held_out_scales(self, scale_of: Callable[[Groups, Groups], float], runner: Runner) -> np.ndarray:
         """For each combination left out of a fresh fit, its real effect over the effect that the fit predicts."""
         training, scales = self.generator.training, list[float]()
-        for held in [tags for tags, _ in Counter(training.tags).most_common()] if training else []:
-            assert training is not None
-            others = training.subset(np.flatnonzero([own != held for own in training.tags]))
-            if len(scales) == MOST_HELD_OUT or not others.tags or not others.design.determines(held):
+        if training is None:
+            return np.empty(0)
+        for held, _ in Counter(training.tags).most_common():
+            if len(scales) == MOST_HELD_OUT:
+                break
+            others = training.subset(~training.rows_of(held))
+            if not others.tags or not others.design.determines(held):
                 continue
             tags = TagContrast(held, self._partner(held, others.tags, runner.rng("partners", len(scales))))
             sides = np.array([0 if own == held else 1 if tags.second in (None, own) else -1 for own in training.tags])

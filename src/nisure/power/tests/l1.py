@@ -31,18 +31,13 @@ def run(groups: Groups, support: Support | None, n_permutations: int, runner: Ru
         return _norm(whitening, difference)
 
     observed = float(statistic(groups.signs[None])[0])
-
-    def draw(count: int, rng: np.random.Generator) -> np.ndarray:
-        signs = groups.relabelled(count, rng)
-        return np.where(np.abs(signs @ groups.signs) == signs.shape[1], observed, statistic(signs))
-
-    null = runner.simulate(draw, n_permutations, RELABELLINGS_IN_A_CHUNK, "Relabelling")
+    null = groups.null_distribution(statistic, observed, n_permutations, RELABELLINGS_IN_A_CHUNK, runner)
     return Outcome(observed, float(rank_pvalue(observed, null)), null)
 
 
 def curves(evidence: Evidence, question: Question, runner: Runner) -> Curves:
     """The pilot's evidence is averaged over sets of locations, in the L2 form that makes it a kernel statistic."""
-    real, features = (_features(groups, LOCATION_SETS, runner) for groups in (evidence.real, evidence.world))
+    real, features = evidence.of_both(lambda groups: _features(groups, LOCATION_SETS, runner))
     pvalue, observed = mmd.pilot_evidence(_whitened_products(real), evidence, question, runner)
     averaged = mmd.World.of(_whitened_products(features), evidence)
     by_row = features.swapaxes(0, 1)

@@ -27,8 +27,9 @@ def run(groups: Groups, support: Support | None, n_permutations: int, runner: Ru
 
 
 def curves(evidence: Evidence, question: Question, runner: Runner) -> Curves:
-    pvalue, observed = pilot_evidence(Geometry.of(evidence.real).between_subjects(), evidence, question, runner)
-    world = World.of(Geometry.of(evidence.world).between_subjects(), evidence)
+    real, simulated = evidence.of_both(lambda groups: Geometry.of(groups).between_subjects())
+    pvalue, observed = pilot_evidence(real, evidence, question, runner)
+    world = World.of(simulated, evidence)
     thresholds = null_thresholds(world.null_statistic, evidence, question, runner)
     rank_one = float(special.chdtri(1, question.alpha) - 1) / np.sqrt(2)  # and a little more with few subjects
 
@@ -121,6 +122,7 @@ def _test(kernel: np.ndarray, groups: Groups, n_permutations: int, runner: Runne
     totals, (n, m) = kernel.sum(axis=1), (groups.sizes[0], groups.sizes[-1])
 
     def unbiased(signs: np.ndarray) -> np.ndarray:
+        signs = signs.astype(float)
         signed = np.einsum("ij,ij->i", signs @ kernel, signs)
         if len(groups.sizes) == 1:
             return signed / (n * (n - 1))
@@ -128,13 +130,8 @@ def _test(kernel: np.ndarray, groups: Groups, n_permutations: int, runner: Runne
         between = (totals.sum() - signed) / 4
         return (alike + leaning) / (n * (n - 1)) + (alike - leaning) / (m * (m - 1)) - 2 * between / (n * m)
 
-    observed = float(unbiased(groups.signs[None].astype(float))[0])
-
-    def draw(count: int, rng: np.random.Generator) -> np.ndarray:
-        signs = groups.relabelled(count, rng).astype(float)
-        return np.where(np.abs(signs @ groups.signs) == len(kernel), observed, unbiased(signs))
-
-    null = runner.simulate(draw, n_permutations, RELABELLINGS_IN_A_CHUNK, "Relabelling")
+    observed = float(unbiased(groups.signs[None])[0])
+    null = groups.null_distribution(unbiased, observed, n_permutations, RELABELLINGS_IN_A_CHUNK, runner)
     return Outcome(observed, float(rank_pvalue(observed, null)), null)
 
 

@@ -125,20 +125,16 @@ def relabelled(
     def as_t(cosines: np.ndarray) -> np.ndarray:
         return cosines * np.sqrt(groups.dof / np.maximum(1 - cosines**2, 1e-12))
 
-    def draw(size: int, rng: np.random.Generator) -> np.ndarray:
-        signs = groups.relabelled(size, rng)
+    def of_signs(signs: np.ndarray) -> np.ndarray:
         contrasts = (groups.weights(signs) * np.sqrt(effective_size(groups.sizes))).astype(np.float32)
-        if statistic is None:
-            tiles = (contrasts @ directions[:, voxels] for voxels in chunks(groups.n_features, TILE_VOXELS))
-            values = as_t(np.max([np.abs(tile, out=tile).max(axis=1) for tile in tiles], axis=0).astype(float))
-        else:
-            values = statistic(as_t(contrasts @ directions))
-        # Rounding must not separate the pilot from a draw that repeats it or its mirror image.
-        return np.where(np.abs(signs @ groups.signs) == len(directions), observed, values)
+        if statistic is not None:
+            return statistic(as_t(contrasts @ directions))
+        tiles = (contrasts @ directions[:, voxels] for voxels in chunks(groups.n_features, TILE_VOXELS))
+        return as_t(np.max([np.abs(tile, out=tile).max(axis=1) for tile in tiles], axis=0).astype(float))
 
     size = RELABELLINGS_IN_A_CHUNK
     size = size if statistic is None else min(size, VALUES_IN_A_CHUNK // groups.n_features)
-    return observed, runner.simulate(draw, count, size, "Relabelling")
+    return observed, groups.null_distribution(of_signs, observed, count, size, runner)
 
 
 def t_threshold(pvalue: float | np.ndarray, dof: int | np.ndarray) -> np.ndarray:
